@@ -1,0 +1,1 @@
+"""Peer-to-peer learning over data that cannot leave its sites."""

@@ -1,0 +1,1 @@
+"""Tables and their summaries: reading, typing, splitting and making up data."""

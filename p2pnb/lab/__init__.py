@@ -1,0 +1,1 @@
+"""Experiments: configs, sweeps, results, plots and reports."""

@@ -1,0 +1,1 @@
+"""Classifiers, and the algebra that counts a join without building it. No I/O."""

@@ -1,0 +1,1 @@
+"""What protocols and runtimes agree on: peers, messages and topologies."""

@@ -1,0 +1,1 @@
+"""Ciphers, masks, and what a message discloses. No I/O."""

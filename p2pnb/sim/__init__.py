@@ -1,0 +1,1 @@
+"""The simulated runtime: asyncio coroutines on a SimPy clock."""
