@@ -1,0 +1,75 @@
+"""`p2pnb topology`: describe a network, and draw it."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from p2pnb.network.topology import Topology
+
+
+def topology(
+    file: Annotated[
+        str, typer.Argument(help="A GML, GraphML, JSON or CSV file, or a topohub name such as sndlib/geant.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    draw: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it as PNG, SVG or PDF.")] = None,
+) -> None:
+    """Describe a topology, and draw it."""
+    from p2pnb.lab import drawing
+    from p2pnb.network.topology import TopologyConfig, build_topology
+
+    is_file = "." in file or Path(file).exists()  # no topohub name has a dot
+    config = TopologyConfig(file=file) if is_file else TopologyConfig(named=file)
+    network = build_topology(config, Path(), seed=0)
+    if draw is not None:
+        drawing.draw(network.graph, Path(file).stem if is_file else file, draw)
+    figures = _figures(network)
+    print(json.dumps(figures) if as_json else _description(figures, network))
+
+
+def _figures(network: "Topology") -> dict[str, Any]:
+    import networkx as nx
+
+    graph = network.graph
+    sizes = [len(component) for component in nx.connected_components(graph)]
+    figures = {
+        "nodes": len(graph),
+        "links": network.links_listed,
+        "components": len(sizes),
+        "largest_component": max(sizes),
+        "linked_pairs": graph.number_of_edges(),
+        "nodes_with_coordinates": len(nx.get_node_attributes(graph, "degrees")),
+    }
+    for key in ("latency_ms", "bandwidth_mbps"):
+        stating = nx.get_edge_attributes(graph, key)
+        values = [getattr(network.link(*ends), key) for a, b in stating for ends in ((a, b), (b, a))]
+        figures[key] = {
+            "pairs": len(stating),
+            "min": min(values, default=None),
+            "max": max(values, default=None),
+        }
+    return figures
+
+
+def _description(figures: dict[str, Any], network: "Topology") -> str:
+    pairs = figures["linked_pairs"]
+
+    def spread(key: str, unit: str) -> str:
+        stated, parts = figures[key], []
+        if stated["pairs"]:
+            ends = dict.fromkeys(f"{round(stated[end], 3):,g}" for end in ("min", "max"))
+            parts.append(f"{' to '.join(ends)} {unit} for {stated['pairs']:,} of {pairs:,} pairs")
+        if stated["pairs"] < pairs or not parts:
+            parts.append(f"the default, {getattr(network.default, key):g} {unit}")
+        return "; otherwise ".join(parts)
+
+    return (
+        f"Nodes       {figures['nodes']:,}, of which {figures['nodes_with_coordinates']:,} have coordinates\n"
+        f"Links       {figures['links']:,}, joining {pairs:,} pairs of nodes\n"
+        f"Components  {figures['components']:,}; the largest has {figures['largest_component']:,} nodes\n"
+        f"Latency     {spread('latency_ms', 'ms')}\n"
+        f"Bandwidth   {spread('bandwidth_mbps', 'Mbit/s')}"
+    )
