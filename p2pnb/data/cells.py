@@ -1,0 +1,110 @@
+"""Cells as text, as numbers and as ranges, and the conversions between them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from p2pnb.data.config import cell_text
+from p2pnb.data.labels import Labels
+from p2pnb.data.table import Column
+from p2pnb.errors import InputError
+
+# These patterns mean the same to Python, Arrow and PostgreSQL.
+NUMBER = r"^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+LEADING_ZERO = r"^[+-]?0[0-9]"
+
+MANY_VALUES = 50
+"""Past this many values a column no longer looks like a set of categories."""
+
+is_number = re.compile(NUMBER).match
+has_leading_zero = re.compile(LEADING_ZERO).match
+
+_GLANCE_ROWS = 4096
+
+
+def code_type(values: int) -> np.dtype:
+    """The narrowest type for the codes of so many values."""
+    return np.min_scalar_type(-values - 1)
+
+
+def labels_of(cells: Iterable[Any], codes: np.ndarray, missing: Collection[str] = ()) -> Labels:
+    """The text column whose rows are `cells[codes]`. Only the distinct cells are cleaned."""
+    texts = list(map(cell_text, cells))
+    values = sorted(text for text in dict.fromkeys(texts) if text and text not in missing)
+    narrow = code_type(len(values))
+    if values == texts:
+        return Labels(values, codes.astype(narrow, copy=False))
+    place = {value: code for code, value in enumerate(values)}
+    return Labels(values, np.array([*(place.get(text, -1) for text in texts), -1], narrow).take(codes))
+
+
+def used(column: Labels) -> Labels:
+    """`column.used()` with narrow codes, and without a pass over rows when the first ones suffice."""
+    if len(column[:_GLANCE_ROWS].used().values) == len(column.values):
+        return column
+    column = column.used()
+    return Labels(column.values, column.codes.astype(code_type(len(column.values)), copy=False))
+
+
+def typed_column(numbers: np.ndarray, as_text: bool, missing: Collection[str]) -> Column:
+    """A column from an array of integers or floats."""
+    if as_text:
+        return _numbers_as_labels(numbers, missing)
+    if markers := number_markers(missing):
+        numbers = np.where(np.isin(numbers, np.array(markers, np.result_type(numbers, 0.0))), np.nan, numbers)
+    return numbers.astype(np.float64, copy=False)
+
+
+def number_markers(missing: Collection[str]) -> list[float]:
+    """The markers that a typed number can equal."""
+    return sorted(float(marker) for marker in missing if is_number(marker) or marker in ("inf", "-inf"))
+
+
+def _numbers_as_labels(numbers: np.ndarray, missing: Collection[str]) -> Labels:
+    if numbers.dtype.kind in "iu" and len(numbers):
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < min(len(numbers), 127):
+            # Narrowing wraps around, and so does the subtraction, which leaves the true offsets.
+            offsets = numbers.astype(np.int8) - np.array(low).astype(np.int8)
+            return used(labels_of(range(low, high + 1), offsets, missing))
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    if distinct.dtype.kind == "f" and distinct.itemsize < 8:
+        distinct = distinct.astype(str).astype(np.float64)  # so that a float32 0.1 reads "0.1"
+    return labels_of(distinct.tolist(), codes, missing)
+
+
+def as_labels(column: Column) -> Labels:
+    return column if isinstance(column, Labels) else _numbers_as_labels(column, ())
+
+
+def as_numbers(column: Column, where: str) -> np.ndarray:
+    """A column that must hold finite numbers only; `where` names it in the error."""
+    if isinstance(column, Labels):
+        require_numbers(column.values, where)
+        return np.array([*map(float, column.values), np.nan]).take(column.codes)
+    if (infinite := np.isinf(column)).any():
+        require_numbers([cell_text(column[infinite][0])], where)
+    return column
+
+
+def require_numbers(values: Iterable[str], where: str) -> None:
+    for value in values:
+        if not is_number(value) or float(value) in (np.inf, -np.inf):
+            raise InputError(
+                f"{where} is numeric, but holds {value[:60]!r}: write plain numbers such as 1234.5, "
+                "or add that value to data.missing"
+            )
+
+
+def range_names(edges: Sequence[float]) -> list[str]:
+    """The names of the ranges that `edges` make, from low to high."""
+    texts = [cell_text(float(edge)) for edge in edges]
+    return [f"<={texts[0]}", *(f"({low},{high}]" for low, high in pairwise(texts)), f">{texts[-1]}"]
+
+
+def binned(numbers: np.ndarray, edges: Sequence[float]) -> Labels:
+    codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers))
+    return used(labels_of(range_names(edges), codes))

@@ -1,0 +1,188 @@
+"""The `[data]` table of an experiment file."""
+
+import math
+import os
+import sys
+from decimal import Decimal
+from itertools import combinations, pairwise
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import force_setattr
+
+from p2pnb.errors import InputError
+
+MAX_SITES = 10_000_000
+
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+Share = Annotated[float, Meta(gt=0, le=1e15)]
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Source(_Section, frozen=True):
+    """Where a table is: `file` (a path or a DataFrame), or `table` in the database at `url`."""
+
+    file: Any = None
+    url: str | None = None
+    table: str | None = None
+    columns: Annotated[list[str], Meta(min_length=1)] | None = None
+    rename: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if isinstance(self.file, os.PathLike):
+            force_setattr(self, "file", os.fspath(self.file))
+        if (self.file is None) == (self.url is None) or (self.url is None) != (self.table is None):
+            raise InputError("give either `file`, or `url` with `table`")
+        if isinstance(self.file, str):
+            if "://" in self.file:
+                raise InputError('a file must be local; for a database write { url = "...", table = "..." }')
+        elif self.file is not None and not _is_frame(self.file):
+            raise InputError(f"expected a path or a DataFrame, got `{type(self.file).__name__}`")
+
+
+class Synthetic(_Section, frozen=True):
+    """Made-up data. `rows` and `attributes` are per site."""
+
+    rows: Count | Annotated[list[Count], Meta(min_length=1)] = 100
+    attributes: Annotated[int, Meta(ge=1, le=100_000)] = 10
+    values: Annotated[int, Meta(ge=1, le=1_000_000)] = 4
+    classes: Annotated[int, Meta(ge=1, le=10_000)] = 2
+    shared_values: Count = 5
+
+
+class DataConfig(_Section, frozen=True):
+    """The tables, and the roles of their columns. With no tables it is a codebook.
+
+    Once made, `file`, `test` and each site are a `Source`; markers and categories are text.
+    """
+
+    partition: Literal["horizontal", "vertical", "mixed"] = "horizontal"
+    target: str = ""
+    keys: list[str] = []
+    shared: list[str] = []
+    ignore: list[str] = []
+    categorical: list[str] = []
+    numeric: list[str] = []
+    bins: dict[str, Annotated[list[float], Meta(min_length=1, max_length=1000)]] = {}
+    missing: list[Any] = []
+    categories: dict[str, list[Any]] = {}
+    holdout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    test: Any = None
+    sites: dict[str, Any] = {}
+    file: Any = None
+    dataset: str | None = None
+    synthetic: Synthetic | None = None
+    split: Annotated[int, Meta(ge=1, le=MAX_SITES)] | Annotated[list[Share], Meta(min_length=1)] | None = None
+    skew: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+    def __post_init__(self) -> None:
+        sites = {name: as_source(site, f"sites.{name}") for name, site in self.sites.items()}
+        force_setattr(self, "sites", sites)
+        for key in ("file", "test"):
+            if getattr(self, key) is not None:
+                force_setattr(self, key, as_source(getattr(self, key), key))
+        force_setattr(self, "missing", _texts(self.missing, "missing"))
+        categories = {name: _texts(values, f"categories.{name}") for name, values in self.categories.items()}
+        force_setattr(self, "categories", categories)
+        if not self.target:
+            if self.synthetic is None and self.dataset is None:
+                raise InputError('`target` is missing: name the column to predict, as in target = "class"')
+            force_setattr(self, "target", "class")
+        self._check_tables()
+        self._check_synthetic()
+        self._check_roles()
+
+    @property
+    def site_names(self) -> list[str] | None:
+        """None for split and synthetic data, whose sites take their nodes' names."""
+        return list(self.sites) or None
+
+    @property
+    def site_count(self) -> int | None:
+        """None means one a peer."""
+        if self.sites:
+            return len(self.sites)
+        if self.synthetic and isinstance(self.synthetic.rows, list):
+            return len(self.synthetic.rows)
+        return len(self.split) if isinstance(self.split, list) else self.split
+
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        """The columns that each key names."""
+        lists = ("keys", "shared", "ignore", "categorical", "numeric", "bins", "categories")
+        return {"target": [self.target]} | {key: list(getattr(self, key)) for key in lists}
+
+    def _check_tables(self) -> None:
+        given = [key for key in ("sites", "file", "dataset", "synthetic") if getattr(self, key)]
+        if len(given) > 1:
+            raise InputError(f"`{given[0]}` and `{given[1]}` both give the tables: keep one")
+        if self.holdout and self.test:
+            raise InputError("`holdout` and `test` both give the test rows: keep one")
+        if self.sites and (self.split or self.skew):
+            raise InputError("`split` and `skew` divide one table, but `sites` are divided already")
+        if self.skew and self.partition != "horizontal":
+            raise InputError('`skew` deals out rows, so it needs partition = "horizontal"')
+        if self.partition == "mixed" and given and not self.sites:
+            raise InputError(f'partition = "mixed" needs `sites`; `{given[0]}` is horizontal or vertical')
+
+    def _check_synthetic(self) -> None:
+        if self.synthetic is None:
+            return
+        for key in ("keys", "shared", "ignore", "numeric", "bins"):
+            if getattr(self, key):
+                raise InputError(f"synthetic data makes its own columns: remove `{key}`")
+        if isinstance(self.split, list):
+            raise InputError("for synthetic sites of different sizes, make `synthetic.rows` the list")
+        if self.split not in (None, self.site_count):
+            raise InputError(f"`split` is {self.split}, but `synthetic.rows` lists {self.site_count} sites")
+
+    def _check_roles(self) -> None:
+        roles = self.roles
+        clashes = [
+            *combinations(("target", "keys", "shared", "ignore"), 2),
+            *(("numeric", key) for key in ("target", "keys", "shared", "categorical", "categories")),
+        ]
+        for first, second in clashes:
+            if both := sorted(set(roles[first]) & set(roles[second])):
+                raise InputError(f"column {both[0]!r} is in both `{first}` and `{second}`: keep one")
+        for key in ("keys", "shared"):
+            force_setattr(self, key, list(dict.fromkeys(roles[key])))
+        for name, edges in self.bins.items():
+            if not all(low < high for low, high in pairwise([-math.inf, *edges, math.inf])):
+                raise InputError(f"`bins.{name}` must be finite numbers in rising order")
+
+
+def as_source(given: Any, key: str) -> Source:
+    """A source from any of the ways to write one."""
+    if isinstance(given, Source):
+        return given
+    try:
+        return msgspec.convert(given if isinstance(given, dict) else {"file": given}, Source)
+    except msgspec.ValidationError as error:
+        raise InputError(f"`{key}`: {error}") from None
+
+
+def cell_text(cell: Any) -> str:
+    """A typed value as the text that it equals: 12 and 12.0 are "12". None and NaN are empty."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float | Decimal):
+        if math.isfinite(cell) and cell == int(cell):
+            return str(int(cell))
+        return "" if math.isnan(cell) else repr(float(cell))
+    return "" if cell is None else str(cell)
+
+
+def _texts(values: list[Any], key: str) -> list[str]:
+    if any(isinstance(value, list | dict) for value in values):
+        raise InputError(f"`{key}` must be a flat list of text or numbers")
+    return list(dict.fromkeys(map(cell_text, values)))
+
+
+def _is_frame(value: Any) -> bool:
+    # Whoever has a DataFrame has imported pandas, and nobody else should pay for that.
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)

@@ -1,0 +1,153 @@
+"""CSV and TSV files as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.csv
+
+from p2pnb.data.arrow import arrow_column
+from p2pnb.data.cells import labels_of
+from p2pnb.data.labels import Labels
+from p2pnb.data.reading import Reading
+from p2pnb.data.table import Column, MemoryTable
+from p2pnb.errors import InputError
+
+MAX_ROW_BYTES = 2**22
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 50
+_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+class _Layout(NamedTuple):
+    fit: tuple[bool, float, int]
+    """How well the delimiter explains the first rows; greater is better."""
+    delimiter: str
+    header: list[str]
+    header_end_bytes: int
+
+
+def read_delimited(path: Path, reading: Reading) -> tuple[MemoryTable, list[str]]:
+    layout = _layout(path)
+    picked, ignored = reading.pick(layout.header, str(path))
+    table = _parse(path, layout, list(picked))
+    cells = [
+        arrow_column(column, name in reading.text, reading.missing, f"{path}: column {name!r}")
+        for name, column in zip(picked.values(), table.columns, strict=True)
+    ]
+    _refuse_repeated_header([layout.header[place].strip() for place in picked], cells, path)
+    if layout.delimiter == ";":
+        cells = [_with_decimal_points(column, reading) for column in cells]
+    return reading.table(picked, cells, str(path)), ignored
+
+
+def _layout(path: Path) -> _Layout:
+    """Find the delimiter and the header from the first lines."""
+    with pa.input_stream(path) as stream:
+        head = stream.read(MAX_ROW_BYTES)
+    text = io.TextIOWrapper(io.BytesIO(head), encoding="utf-8", errors="surrogateescape", newline="")
+    lines = list(islice(text, 4 * _SAMPLE_ROWS))
+    try:
+        layouts = [layout for mark in _DELIMITERS if (layout := _try_delimiter(lines, mark))]
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as CSV: {error}; look for an unclosed quote") from None
+    if len(layouts) < len(_DELIMITERS):
+        raise InputError(f"{path} is empty: it needs a header and at least one row")
+    best = max(layouts, key=lambda layout: layout.fit)
+    if re.search("[\0\udc80-\udcff]", "".join(best.header)):
+        raise _not_utf8(path)
+    return best
+
+
+def _try_delimiter(lines: list[str], delimiter: str) -> _Layout | None:
+    unmarked = [line.removeprefix("\ufeff") for line in lines]
+    reader = csv.reader(unmarked, delimiter=delimiter, skipinitialspace=True)
+    rows = list(islice(((row, reader.line_num) for row in reader if "".join(row).strip()), _SAMPLE_ROWS))
+    if not rows:
+        return None
+    width, agreeing = Counter(len(row) for row, _ in reversed(rows)).most_common(1)[0]
+    # A title or a note above the header fills one cell.
+    wide = (entry for entry in rows if width > 1 and sum(bool(cell.strip()) for cell in entry[0]) > 1)
+    header, line = next(wide, rows[0])
+    end_bytes = len("".join(lines[:line]).encode(errors="surrogateescape"))
+    return _Layout((len(header) > 1, agreeing / len(rows), width), delimiter, header, end_bytes)
+
+
+def _parse(path: Path, layout: _Layout, places: list[int]) -> pa.Table:
+    """The rows below the header, with each column as a dictionary of text."""
+    names = [str(place) for place in range(len(layout.header))]
+    ragged = []
+
+    def skip_if_blank(row: pa.csv.InvalidRow) -> str:
+        if not row.text.replace(layout.delimiter, "").strip():
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    rows = pa.csv.ParseOptions(
+        delimiter=layout.delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=len(names) > 1,
+        invalid_row_handler=skip_if_blank,
+    )
+    cells = pa.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+        include_columns=[names[place] for place in places],
+    )
+    try:
+        with pa.input_stream(path) as stream:
+            stream.read(layout.header_end_bytes)
+            blocks = pa.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES)
+            table = pa.csv.read_csv(stream, blocks, rows, cells)
+    except pa.ArrowInvalid as error:
+        raise _explain(error, ragged, path) from None
+    if table.num_rows and table.columns[-1][-1].as_py().endswith(("\n", "\r")):
+        raise InputError(f"{path} ends inside a quoted cell: close the quote")
+    return table.select(cells.include_columns)
+
+
+def _explain(error: Exception, ragged: list[pa.csv.InvalidRow], path: Path) -> InputError:
+    if ragged:
+        row = ragged[0]
+        return InputError(
+            f"{path}: the row {row.text[:80]!r} has {row.actual_columns} cells, but the header has "
+            f"{row.expected_columns}: delete any title or note, and quote cells that hold the delimiter "
+            "(such as decimal commas)"
+        )
+    if "UTF8" in str(error):
+        return _not_utf8(path)
+    if "Empty CSV" in str(error):
+        return InputError(f"{path} is empty: it has a header but no rows")
+    return InputError(
+        f"{path} cannot be read as CSV: look for an unclosed quote or a row over {MAX_ROW_BYTES:,} bytes"
+    )
+
+
+def _not_utf8(path: Path) -> InputError:
+    return InputError(f'{path} is not UTF-8 text: save it with that encoding ("CSV UTF-8" in a spreadsheet)')
+
+
+def _refuse_repeated_header(header: list[str], cells: list[Column], path: Path) -> None:
+    repeats = True
+    for name, column in zip(header, cells, strict=True):
+        if not isinstance(column, Labels) or name not in column.values:
+            return
+        repeats &= column.codes == column.values.index(name)
+    if len(header) > 1 and repeats.any():
+        raise InputError(f"{path} repeats its header among the rows: delete the repeats")
+
+
+def _with_decimal_points(column: Column, reading: Reading) -> Column:
+    """Spreadsheets separate by semicolons where 1.5 is written 1,5. A lone 1,500 stays in doubt."""
+    if not isinstance(column, Labels) or not all(map(_COMMA_NUMBER.fullmatch, column.values)):
+        return column
+    if all(_MAYBE_THOUSANDS.fullmatch(value) for value in column.values if "," in value):
+        return column
+    return labels_of([value.replace(",", ".") for value in column.values], column.codes, reading.missing)
