@@ -1,1 +1,47 @@
-"""Peer-to-peer learning over data that cannot leave its sites."""
+"""Peer-to-peer learning over data that cannot leave its sites.
+
+Public names load on first use, so that a command pays only for the libraries that it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from p2pnb.data.summary import Summary as Summary
+    from p2pnb.data.summary import merge as merge
+    from p2pnb.errors import Failed as Failed
+    from p2pnb.errors import InputError as InputError
+    from p2pnb.network.agent import Agent as Agent
+    from p2pnb.network.agent import Learnt as Learnt
+    from p2pnb.network.agent import handles as handles
+    from p2pnb.network.peer import Peer as Peer
+    from p2pnb.network.peer import Refusal as Refusal
+    from p2pnb.network.peer import Unreachable as Unreachable
+    from p2pnb.network.wire import Message as Message
+    from p2pnb.protocols import register as register
+    from p2pnb.protocols.counting import Counting as Counting
+    from p2pnb.protocols.counting import Counts as Counts
+
+_HOMES = {
+    "Agent": "network.agent",
+    "Counting": "protocols.counting",
+    "Counts": "protocols.counting",
+    "Failed": "errors",
+    "InputError": "errors",
+    "Learnt": "network.agent",
+    "Message": "network.wire",
+    "Peer": "network.peer",
+    "Refusal": "network.peer",
+    "Summary": "data.summary",
+    "Unreachable": "network.peer",
+    "handles": "network.agent",
+    "merge": "data.summary",
+    "register": "protocols",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -92,6 +92,19 @@ class Summary(msgspec.Struct, array_like=True, frozen=True):
         """How many numbers it holds."""
         return len(self.counts) + len(self.rows) * (1 + 3 * len(self.moments))
 
+    def only(self, start: int, stop: int) -> "Summary":
+        """The summary of a run of its groups."""
+        value, group = np.divmod(self.cells, max(len(self.rows), 1))
+        kept, picked = (start <= group) & (group < stop), slice(start, stop)
+        return Summary.from_cells(
+            {name: column[picked].used() for name, column in self.groups.items()},
+            self.rows[picked],
+            self.values,
+            value[kept] * (stop - start) + group[kept] - start,
+            self.counts[kept],
+            {name: column[picked] for name, column in self.moments.items()},
+        )
+
     def tallies(self) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
         """For each categorical attribute: its name, then the value, group and count of each cell."""
         value, group = np.divmod(self.cells, max(len(self.rows), 1))

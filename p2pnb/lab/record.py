@@ -1,0 +1,99 @@
+"""What one run leaves behind, whichever runtime played it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from p2pnb.errors import listed
+from p2pnb.lab.model_file import SavedModel
+from p2pnb.lab.point import Point, Prepared, prepare
+from p2pnb.lab.scores import scores
+from p2pnb.network.outcome import Outcome, SiteCost
+from p2pnb.sim.simulation import Simulation
+
+
+@dataclass
+class Record:
+    row: dict[str, Any]
+    """Its cells of `runs.csv`, from `protocol` on. None is an empty cell."""
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The CSV files of its folder, by name without the ending: each column's list or array."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Its other files, by name."""
+    model: SavedModel | None = None
+    classified: tuple[list[str], np.ndarray] | None = None
+    """The classes, and each test row's probabilities."""
+
+
+def simulate(point: Point, base: Path) -> Record:
+    """Run one point in the simulator. Paths start at `base`."""
+    prepared = prepare(point, base)
+    return record(prepared, Simulation(prepared.scenario).run())
+
+
+def record(prepared: Prepared, outcome: Outcome) -> Record:
+    job, data, learnt = prepared.scenario.job, prepared.dataset, outcome.learnt
+    contributors = set(learnt.contributors if learnt else ())
+    absent = [site for site in job.sites if site not in contributors]
+    peers = len(prepared.scenario.topology.graph)
+    result = Record(
+        {
+            "protocol": job.settings.protocol,
+            "learner": job.learner,
+            "peers": peers,
+            "sites": len(job.sites),
+            "status": "failed" if learnt is None else "partial" if absent else "complete",
+            "contributors": len(contributors),
+            "exchanges": outcome.exchanges,
+            "messages": outcome.messages,
+            "hops": outcome.hops,
+            "bytes": outcome.bytes,
+            "time_ms": outcome.time_ms,
+            "rows_exposed": None,
+            "detail": detail(outcome, absent),
+        },
+        {"sites": _sites(prepared, outcome, contributors)},
+    )
+    if outcome.informed:
+        times_ms, counts = zip(*outcome.informed, strict=True)
+        result.tables["coverage"] = {"time_ms": list(times_ms), "share": [count / peers for count in counts]}
+        result.row["spread_ms"] = times_ms[-1]
+    if learnt is None:
+        return result
+    result.classified = learnt.classified
+    if learnt.model is not None:
+        result.model = SavedModel(learnt.model, learnt.contributors, absent, data.bins, data.missing)
+        if data.test is not None:
+            result.classified = learnt.model.classes, learnt.model.probabilities(data.test)
+    result.row |= learnt.figures
+    if result.classified is not None:
+        result.row |= scores(data, job, learnt, *result.classified)
+    return result
+
+
+def detail(outcome: Outcome, absent: list[str]) -> str:
+    """Why a run is not complete, with the sites that it lacks grouped by reason."""
+    by_reason: dict[str, list[str]] = {}
+    for site in absent:
+        if outcome.learnt is not None or site in outcome.excuses:
+            by_reason.setdefault(outcome.excuses.get(site, "did not contribute"), []).append(site)
+    lacking = [f"{listed(sites)} {reason}" for reason, sites in by_reason.items()]
+    return "; ".join(dict.fromkeys(filter(None, [outcome.failure, *lacking])))
+
+
+def _sites(prepared: Prepared, outcome: Outcome, contributors: set[str]) -> dict[str, Any]:
+    tables = prepared.dataset.tables
+    rows = [len(table) for table in tables.values()]
+    joined = outcome.learnt.rows_joined if outcome.learnt else {}
+    costs = zip(*(outcome.site_costs[site] for site in tables), strict=True)
+    return {
+        "site": list(tables),
+        "rows": rows,
+        "rows_joined": [
+            joined.get(site, count) if site in contributors else 0
+            for site, count in zip(tables, rows, strict=True)
+        ],
+        **dict(zip(SiteCost._fields, map(list, costs), strict=True)),
+    }

@@ -1,0 +1,103 @@
+"""The protocol type. A protocol is a subclass of `Agent`; an instance is one peer's memory."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
+
+import numpy as np
+
+from p2pnb.data.dataset import Partition
+from p2pnb.models.classifier import Classifier
+from p2pnb.network.peer import Peer
+from p2pnb.network.wire import Message, decoder
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What the Learner has at the end of a run."""
+
+    model: Classifier | None
+    contributors: list[str]
+    rows_joined: dict[str, int] = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)
+    """The protocol's own columns in `runs.csv`."""
+    classified: tuple[list[str], np.ndarray] | None = None
+    """From a protocol that pools no model: the classes, and each test row's probabilities."""
+
+
+class Agent:
+    """One peer's part in a protocol. It is made when first needed, and anew after a restart."""
+
+    name: ClassVar[str]
+    partitions: ClassVar[tuple[Partition, ...]] = ("horizontal", "vertical", "mixed")
+    lingers: ClassVar[bool] = False
+    """Whether the other peers go on after `learn` returns, until the network is quiet."""
+
+    def __init__(self, peer: Peer) -> None:
+        self.peer = peer
+        self.job = peer.job
+
+    async def learn(self) -> Learnt:
+        """The Learner's side. Raise `Failed`, or let `Unreachable` pass, to end without a model."""
+        raise NotImplementedError(f"{type(self).__name__} must define learn()")
+
+    async def start(self) -> None:
+        """If overridden, runs at every peer when the run begins and when the peer restarts."""
+
+    def neighbour_returned(self, name: str) -> None:
+        """A link came up. The peer at its other end may have lost its memory."""
+
+
+def handles(method: Method) -> Method:
+    """Mark `method(self, sender: str, message: SomeMessage) -> Reply` as that message's handler.
+
+    The annotations are the wire format. A plain function is the quickest handler; one that
+    counts, asks or forwards is a coroutine. A handler may see a request more than once.
+    """
+    method.is_handler = True  # type: ignore[attr-defined]
+    return method
+
+
+class Handler(NamedTuple):
+    number: int
+    call: Callable[[Agent, str, Any], Any]
+    awaits: bool
+    decode: Callable[[bytes], Any]
+    decode_reply: Callable[[bytes], Any]
+    name: str
+    """The name of the message's type."""
+
+
+class Handlers(dict[type[Message], Handler]):
+    """A protocol's handlers by the type of message, in the order of their numbers."""
+
+    def __missing__(self, kind: type) -> Handler:
+        raise TypeError(f"no method marked @handles takes a {kind.__name__}")
+
+
+@cache
+def handlers_of(protocol: type) -> Handlers:
+    handlers = Handlers()
+    for name, method in inspect.getmembers(protocol, lambda member: hasattr(member, "is_handler")):
+        hints = get_type_hints(method, include_extras=True)
+        kind = hints.get(list(inspect.signature(method).parameters)[-1])
+        if not (isinstance(kind, type) and issubclass(kind, Message)) or kind in handlers:
+            raise TypeError(f"annotate the last parameter of {name}() with a Message type of its own")
+        handlers[kind] = Handler(
+            len(handlers),
+            method,
+            inspect.iscoroutinefunction(method),
+            decoder(kind).decode,
+            decoder(hints.get("return", Any)).decode,
+            kind.__name__,
+        )
+    return handlers
+
+
+def has_start(protocol: type[Agent]) -> bool:
+    """Whether idle peers need waking."""
+    return protocol.start is not Agent.start

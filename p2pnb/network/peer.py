@@ -1,0 +1,111 @@
+"""Everything that a protocol can see and do. Each runtime implements it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from random import Random
+from typing import Any, TypeVar
+
+from p2pnb.data.table import MemoryTable, Table
+from p2pnb.network.atlas import Atlas
+from p2pnb.network.job import Job
+from p2pnb.network.wire import Message
+
+T = TypeVar("T")
+
+CELL_NS = 10
+"""The modelled time to scan one cell of a table or summary."""
+
+FORWARDED: Any = object()
+"""What `Peer.forward` returns, and its handler returns in turn: another peer will reply."""
+
+
+class Unreachable(Exception):
+    """No reply will come: the peer stayed away for `patience_ms`, or it refused."""
+
+    def __init__(self, peer: str, reason: str = "could not be reached") -> None:
+        super().__init__(peer, reason)
+        self.peer, self.reason = peer, reason
+
+    def __str__(self) -> str:
+        return f"{self.peer} {self.reason}"
+
+
+class Refusal(Exception):
+    """Raised in a handler to decline a request. The asker gets `Unreachable`, with the reason."""
+
+
+class Peer(ABC):
+    """One peer, for one life: after a restart there is a new `Peer` with the same table."""
+
+    __slots__ = ()
+
+    name: str
+    job: Job
+    table: Table | None
+    test_rows: MemoryTable | None
+    """This site's own columns of the rows to classify."""
+    atlas: Atlas
+    """The network as it was at the start, which link-state routing lets any peer know."""
+
+    @property
+    @abstractmethod
+    def neighbours(self) -> list[str]:
+        """The peers at the other ends of this one's links, whether up or down."""
+
+    @property
+    @abstractmethod
+    def random(self) -> Random:
+        """This peer's source of choices. Keys and masks come from `secret`."""
+
+    @abstractmethod
+    def secret(self, size_bytes: int) -> bytes:
+        """Fresh key material: from the seed in a simulation, else from the operating system."""
+
+    @abstractmethod
+    def send(self, to: str | Iterable[str], message: Message) -> None:
+        """Send to one peer or many, and expect no reply."""
+
+    @abstractmethod
+    async def ask(self, to: str, request: Message) -> Any:
+        """The reply of any peer, this one included. Raises `Unreachable`."""
+
+    async def ask_all(self, peers: Iterable[str], request: Message) -> dict[str, Any]:
+        """Put one request to many peers, as `ask_each` does."""
+        return await self.ask_each(dict.fromkeys(peers, request))
+
+    async def ask_each(self, requests: Mapping[str, Message]) -> dict[str, Any]:
+        """Each peer's reply to its own request, in the order asked. The unreachable are left out."""
+        if self.job.settings.parallel:
+            return await self._ask_at_once(requests)
+        replies = {}
+        for name, request in requests.items():
+            with suppress(Unreachable):
+                replies[name] = await self.ask(name, request)
+        return replies
+
+    @abstractmethod
+    async def _ask_at_once(self, requests: Mapping[str, Message]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    async def forward(self, to: str, request: Message) -> Any:
+        """Hand on the request being handled, with the duty to reply: `return await peer.forward(...)`.
+
+        If this raises `Unreachable`, the duty is still this peer's.
+        """
+
+    @abstractmethod
+    def can_reach(self, name: str) -> bool:
+        """False if a message to that peer is known to have to wait."""
+
+    @abstractmethod
+    async def compute(self, cost_ns: float, work: Callable[..., T], *args: Any) -> T:
+        """Run `work(*args)`, which must not touch the peer. A simulation charges `cost_ns` for it."""
+
+    @abstractmethod
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run a coroutine in the background, until it ends or this peer does."""
+
+    @abstractmethod
+    def mark_informed(self) -> None:
+        """Record that this peer now holds the full model."""

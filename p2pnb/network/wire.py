@@ -1,0 +1,63 @@
+"""Messages, and how they become bytes. Both runtimes use this, so they count the same bytes."""
+
+import struct
+from typing import Any
+
+import msgspec
+import numpy as np
+
+HEADER = struct.Struct("!IHHII")
+"""Before each body: its length, the kind of frame, the handler, the asker and the asker's call."""
+
+PIECE_BYTES = 64 * 1024
+
+_FLOATS, _BIG_INTEGERS = 4, 5
+_DTYPES = [np.dtype(code) for code in ("<i1", "<i2", "<i4", "<i8", "<f8")]
+
+
+class Message(msgspec.Struct, array_like=True):
+    """Base of all messages. Fields are anything that msgspec can encode, or NumPy arrays."""
+
+    def exchanges(self, reply: Any) -> int:
+        """What this request and its reply add to the run's `exchanges`."""
+        return 1
+
+
+def _pack_array(array: Any) -> tuple[int, tuple[int, ...], bytes]:
+    """Floats travel as they are, and integers in the narrowest type that holds them."""
+    if isinstance(array, np.generic):
+        return array.item()
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"a message cannot carry a {type(array).__name__}")
+    if array.dtype.kind == "f":
+        return _FLOATS, array.shape, array.astype("<f8", copy=False).tobytes()
+    bits = max(int(array.max()), ~int(array.min())).bit_length() if array.size else 0
+    if bits > 63:
+        width = bits // 8 + 1
+        return _BIG_INTEGERS, array.shape, b"".join(int(n).to_bytes(width, signed=True) for n in array.flat)
+    kind = (bits // 8).bit_length()
+    return kind, array.shape, array.astype(_DTYPES[kind], copy=False).tobytes()
+
+
+def _unpack_array(_: type, packed: Any) -> np.ndarray:
+    kind, shape, data = packed
+    if kind == _BIG_INTEGERS:
+        width = len(data) // max(int(np.prod(shape)), 1)
+        numbers = [int.from_bytes(data[at : at + width], signed=True) for at in range(0, len(data), width)]
+        return np.array(numbers, object).reshape(shape)
+    if kind not in range(len(_DTYPES)):
+        raise ValueError("unknown type of array")
+    array = np.frombuffer(data, _DTYPES[kind]).astype(np.float64 if kind == _FLOATS else np.int64)
+    return array if len(shape) == 1 else array.reshape(shape)
+
+
+encode = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
+
+
+def decoder(kind: Any) -> msgspec.msgpack.Decoder:
+    """A decoder that checks what it reads against a type."""
+    return msgspec.msgpack.Decoder(kind, dec_hook=_unpack_array)
+
+
+decode_excuse = decoder(tuple[str, str]).decode
+"""Reads the body of a refusal: the peer at fault, and the reason."""

@@ -1,0 +1,45 @@
+"""The baseline that Khedr argues against: every site sends its table to the Learner."""
+
+import numpy as np
+
+from p2pnb.data.labels import Labels
+from p2pnb.data.table import MemoryTable, Table
+from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.peer import CELL_NS
+from p2pnb.network.wire import Message
+from p2pnb.protocols.counting import Counting, grouping
+
+
+class Fetch(Message):
+    pass
+
+
+class Rows(Message):
+    """A whole table."""
+
+    text: dict[str, Labels]
+    numbers: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, source: Table) -> "Rows":
+        table = source.load()
+        numbers = {name: table.numbers(name) for name in table.numeric}
+        return cls({name: table.labels(name).used() for name in table.names if name not in numbers}, numbers)
+
+    def table(self) -> MemoryTable:
+        return MemoryTable(self.text | self.numbers)
+
+
+class Central(Counting):
+    name = "central"
+
+    @handles
+    async def fetch(self, sender: str, request: Fetch) -> Rows:
+        return await self.peer.compute(len(self.table) * len(self.table.names) * CELL_NS, Rows.of, self.table)
+
+    async def learn(self) -> Learnt:
+        summaries = {}
+        for site, rows in (await self.ask_sites(Fetch())).items():
+            table = rows.table()
+            summaries[site] = await self.scan(table, *grouping(table.names, self.job))
+        return await self.finish(summaries)

@@ -1,0 +1,176 @@
+"""What the Naive Bayes protocols share: a site's summary, and the Learner's sum or join of them."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from p2pnb.data.summary import Summary, merge
+from p2pnb.data.table import Table
+from p2pnb.errors import Failed, listed
+from p2pnb.models.join import join_weights
+from p2pnb.models.naive_bayes import NaiveBayes, weigh
+from p2pnb.network.agent import Agent, Learnt, handles
+from p2pnb.network.job import Job
+from p2pnb.network.peer import CELL_NS, Refusal
+from p2pnb.network.wire import Message
+
+
+class Level(IntEnum):
+    """Khedr's three counts."""
+
+    ROWS = 0
+    """N_t: rows."""
+    CLASSES = 1
+    """N_vj: rows of each class."""
+    VALUES = 2
+    """N_ij: rows of each class with each value of each attribute."""
+
+
+class Counts(Message):
+    """A site's own counts."""
+
+    summary: Summary
+
+
+class Columns(Message):
+    """Which columns a site has."""
+
+    names: list[str]
+
+
+class Survey(Message):
+    """Asks a site for its `Columns`."""
+
+    def exchanges(self, reply: object) -> int:
+        return 0
+
+
+def joined_on(job: Job) -> list[str]:
+    return [] if job.partition == "horizontal" else [*job.keys, *job.shared]
+
+
+def grouping(names: Sequence[str], job: Job, level: Level = Level.VALUES) -> tuple[list[str], list[str]]:
+    """Of a table's columns, those that a count groups by and those that it summarises."""
+    by = joined_on(job) if level == Level.ROWS else [*joined_on(job), job.target]
+    return [name for name in by if name in names], attributes_of(names, job) if level == Level.VALUES else []
+
+
+def attributes_of(names: Sequence[str], job: Job) -> list[str]:
+    return [name for name in names if name != job.target and name not in job.keys]
+
+
+def stacks_of(job: Job, columns: Mapping[str, Collection[str]]) -> list[list[str]]:
+    """The sites whose rows are stacked before any join."""
+    stacks: dict[object, list[str]] = {}
+    for site, names in columns.items():
+        stacks.setdefault(site if job.partition == "vertical" else frozenset(names), []).append(site)
+    return list(stacks.values())
+
+
+def empty_join(job: Job) -> Failed:
+    return Failed(f"the join of {listed(job.sites)} is empty: no rows match on {listed(joined_on(job))}")
+
+
+def weigh_sites(
+    job: Job, summaries: Mapping[str, Summary], stacks: list[list[str]]
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The classes, and each site's weights in the join. An empty join ends the run."""
+    classes, weights = join_weights([[summaries[site] for site in stack] for stack in stacks], job.target)
+    if not any(part.any() for part in weights[0]):
+        raise empty_join(job)
+    by_stack = zip(stacks, weights, strict=True)
+    return classes, {site: part for stack, parts in by_stack for site, part in zip(stack, parts, strict=True)}
+
+
+def learn_from_join(
+    job: Job, stacks: list[list[str]], finished: Mapping[str, Summary], rows_joined: dict[str, int]
+) -> Learnt:
+    """The model, from each site's summary by class as its rows stand in the join."""
+    parts = [merge([finished[site] for site in stack]) for stack in stacks]
+    return Learnt(NaiveBayes.from_summaries(parts, job.target, job.settings.alpha), job.sites, rows_joined)
+
+
+def count_joined(summaries: Mapping[str, Summary], weights: Mapping[str, np.ndarray]) -> dict[str, int]:
+    """How many of each site's rows have a part in the join."""
+    return {
+        site: int(summaries[site].rows[part.any(axis=0).astype(bool)].sum()) for site, part in weights.items()
+    }
+
+
+def learn_from_total(job: Job, parts: Sequence[Summary], contributors: Collection[str]) -> Learnt:
+    """The model of horizontal data, from summaries that count each contributor once."""
+    if not parts:
+        raise Failed("no site contributed")
+    model = NaiveBayes.from_summaries([merge(parts)], job.target, job.settings.alpha)
+    return Learnt(model, [site for site in job.sites if site in contributors])
+
+
+def learn_from_sites(job: Job, summaries: Mapping[str, Summary]) -> Learnt:
+    """The model of any partition, from each site's own summary."""
+    summaries = {site: summaries[site] for site in job.sites if site in summaries}
+    if job.partition == "horizontal":
+        return learn_from_total(job, list(summaries.values()), summaries)
+    columns = {site: {*part.groups, *part.values, *part.moments} for site, part in summaries.items()}
+    stacks = stacks_of(job, columns)
+    classes, weights = weigh_sites(job, summaries, stacks)
+    finished = {site: weigh(part, weights[site], job.target, classes) for site, part in summaries.items()}
+    return learn_from_join(job, stacks, finished, count_joined(summaries, weights))
+
+
+def scan_ns(summaries: Iterable[Summary]) -> int:
+    return sum(part.size for part in summaries) * CELL_NS
+
+
+class Counting(Agent):
+    """The base of protocols that count."""
+
+    @property
+    def table(self) -> Table:
+        if self.peer.table is None:
+            raise Refusal("it has no table")
+        return self.peer.table
+
+    async def own_summary(self, level: Level = Level.VALUES) -> Summary:
+        return await self.scan(self.table, *grouping(self.table.names, self.job, level))
+
+    async def scan(self, table: Table, by: Sequence[str], attributes: Sequence[str]) -> Summary:
+        cost_ns = len(table) * (len(by) + len(attributes)) * CELL_NS
+        return await self.peer.compute(cost_ns, table.summarise, by, attributes)
+
+    async def add(self, parts: Sequence[Summary]) -> Summary:
+        return await self.peer.compute(scan_ns(parts), merge, parts)
+
+    def require(self, answered: Collection[str]) -> None:
+        """A sum can do without a site, but a join cannot."""
+        if self.job.partition != "horizontal" and len(answered) < len(self.job.sites):
+            raise Failed("a join needs every site")
+
+    async def ask_sites(self, request: Message) -> dict:
+        replies = await self.peer.ask_all(self.job.sites, request)
+        self.require(replies)
+        return replies
+
+    async def gather(self, request: Message) -> dict[str, Summary]:
+        """Each site's summary, by a request that is answered with `Counts`."""
+        return {site: reply.summary for site, reply in (await self.ask_sites(request)).items()}
+
+    async def finish(self, summaries: Mapping[str, Summary]) -> Learnt:
+        return await self.peer.compute(scan_ns(summaries.values()), learn_from_sites, self.job, summaries)
+
+
+class Surveying(Counting):
+    """The base of protocols whose Learner plans a join before it asks for counts."""
+
+    @handles
+    def survey(self, sender: str, request: Survey) -> Columns:
+        return Columns(self.table.names)
+
+    async def find_stacks(self) -> list[list[str]]:
+        columns = await self.ask_sites(Survey())
+        return stacks_of(self.job, {site: reply.names for site, reply in columns.items()})
+
+    async def weigh(
+        self, summaries: Mapping[str, Summary], stacks: list[list[str]]
+    ) -> tuple[list[str], dict[str, np.ndarray]]:
+        return await self.peer.compute(scan_ns(summaries.values()), weigh_sites, self.job, summaries, stacks)

@@ -1,0 +1,113 @@
+"""Neighbours swap the summaries that they lack, until every peer that can be reached has them all.
+
+Every summary reaches every peer, so the cost is quadratic. Summaries are kept by site, which makes
+hearing one twice harmless, and stay encoded until the Learner adds them up.
+"""
+
+import asyncio
+from contextlib import suppress
+from itertools import islice
+
+from p2pnb.data.summary import Summary
+from p2pnb.errors import InputError
+from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.peer import Peer, Refusal, Unreachable
+from p2pnb.network.wire import Message, decoder, encode
+from p2pnb.protocols.counting import Counting
+
+MAX_COPIES = 10_000_000
+"""The most sites times peers."""
+
+decode_summary = decoder(Summary).decode
+
+
+class Offer(Message):
+    """The sites whose summaries the sender has. The reply names those that are wanted."""
+
+    sites: list[str]
+
+
+class News(Message):
+    """Encoded summaries, by site."""
+
+    summaries: dict[str, bytes]
+
+
+class Prod(Message):
+    """Asks a site directly for the summary that gossip has not brought."""
+
+
+class Gossip(Counting):
+    name = "gossip"
+    partitions = ("horizontal",)
+    lingers = True
+
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer)
+        self._known: dict[str, bytes] = {}
+        self._offered: dict[str, int] = {}
+        """How much of `_known` each neighbour has been offered."""
+        self._swapping: set[str] = set()
+        self._heard = asyncio.Event()
+
+    async def start(self) -> None:
+        if self.peer.table is not None:
+            with suppress(Refusal):
+                self.hear(self.peer.name, await self.own_news())
+
+    async def own_news(self) -> News:
+        return News({self.peer.name: encode(await self.own_summary())})
+
+    @handles
+    def consider(self, sender: str, offer: Offer) -> list[str]:
+        return [site for site in offer.sites if site not in self._known]
+
+    @handles
+    def hear(self, sender: str, news: News) -> None:
+        before = len(self._known)
+        self._known.update(news.summaries)
+        if len(self._known) > before:
+            self._heard.set()
+            if len(self._known) == len(self.job.sites):
+                self.peer.mark_informed()
+            for neighbour in self.peer.neighbours:
+                self.keep_informed(neighbour)
+
+    @handles
+    async def answer_prod(self, sender: str, request: Prod) -> News:
+        return await self.own_news()
+
+    def neighbour_returned(self, name: str) -> None:
+        self._offered[name] = 0
+        self.keep_informed(name)
+
+    def keep_informed(self, neighbour: str) -> None:
+        if neighbour not in self._swapping:
+            self._swapping.add(neighbour)
+            self.peer.spawn(self.swap(neighbour))
+
+    async def swap(self, neighbour: str) -> None:
+        """One offer at a time, so that what is heard meanwhile goes out in one batch."""
+        with suppress(Unreachable):
+            while fresh := list(islice(self._known, self._offered.get(neighbour, 0), None)):
+                self._offered[neighbour] = len(self._known)
+                if wanted := await self.peer.ask(neighbour, Offer(fresh)):
+                    self.peer.send(neighbour, News({site: self._known[site] for site in wanted}))
+        self._swapping.remove(neighbour)
+
+    async def learn(self) -> Learnt:
+        sites, peers = len(self.job.sites), len(self.peer.atlas)
+        if sites * peers > MAX_COPIES:
+            raise InputError(
+                f"gossip would copy {sites:,} summaries to {peers:,} peers, over its limit of "
+                f'{MAX_COPIES:,} copies; use learn.protocol = "tree"'
+            )
+        with suppress(TimeoutError):
+            while len(self._known) < sites:
+                self._heard.clear()
+                async with asyncio.timeout(self.job.settings.patience_ms / 1000):
+                    await self._heard.wait()
+        unheard = [site for site in self.job.sites if site not in self._known]
+        for site, news in (await self.peer.ask_all(unheard, Prod())).items():
+            self.hear(site, news)
+        return await self.finish({site: decode_summary(body) for site, body in self._known.items()})

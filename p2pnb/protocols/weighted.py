@@ -1,0 +1,56 @@
+"""A join in two rounds: counts by key go in, weights come back, and finished tables go in.
+
+No attribute is ever sent by key, so traffic grows with the keys or with the attributes, and not with
+their product.
+"""
+
+import numpy as np
+
+from p2pnb.models.naive_bayes import weigh
+from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.peer import Refusal
+from p2pnb.network.wire import Message
+from p2pnb.protocols.counting import Counts, Level, Surveying, count_joined, learn_from_join, scan_ns
+
+
+class CountKeys(Message):
+    pass
+
+
+class Weights(Message):
+    """For each class, and each group that the site reported, the rows of other sites that meet it."""
+
+    classes: list[str]
+    weights: np.ndarray
+
+
+class Finished(Counts):
+    """A site's counts by class, as its rows stand in the join."""
+
+
+class Weighted(Surveying):
+    name = "weighted"
+    partitions = ("vertical", "mixed")
+
+    @handles
+    async def count_keys(self, sender: str, request: CountKeys) -> Counts:
+        return Counts(await self.own_summary(Level.CLASSES))
+
+    @handles
+    async def apply_weights(self, sender: str, request: Weights) -> Finished:
+        own, classes = await self.own_summary(), request.classes
+        if request.weights.shape != (len(classes), len(own.rows)):
+            raise Refusal("the weights do not fit its table")
+        cost_ns = scan_ns([own]) * len(classes)
+        return Finished(
+            await self.peer.compute(cost_ns, weigh, own, request.weights, self.job.target, classes)
+        )
+
+    async def learn(self) -> Learnt:
+        stacks = await self.find_stacks()
+        sizes = await self.gather(CountKeys())
+        classes, weights = await self.weigh(sizes, stacks)
+        replies = await self.peer.ask_each({site: Weights(classes, weights[site]) for site in self.job.sites})
+        self.require(replies)
+        finished = {site: reply.summary for site, reply in replies.items()}
+        return learn_from_join(self.job, stacks, finished, count_joined(sizes, weights))

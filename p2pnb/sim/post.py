@@ -1,0 +1,162 @@
+"""Requests, replies and handlers: what turns letters into a protocol's conversation."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from p2pnb.network.agent import Handler, Handlers
+from p2pnb.network.peer import FORWARDED, Refusal, Unreachable
+from p2pnb.network.wire import HEADER, decode_excuse, encode
+from p2pnb.sim.calls import Attempt
+from p2pnb.sim.clock import Clock
+from p2pnb.sim.hardware import Host
+from p2pnb.sim.loop import OWNER, SimulatedLoop
+from p2pnb.sim.transport import RESEND_NS, Letter, Transport
+
+if TYPE_CHECKING:
+    from p2pnb.sim.peer import SimulatedPeer
+
+Observer = Callable[[str, str, Any], None]
+"""Told the receiver, the sender and the decoded content of everything that crosses the network."""
+
+DUTY: ContextVar[Attempt | None] = ContextVar("duty", default=None)
+"""The call that the running handler has to answer."""
+
+_HEADER_BYTES = HEADER.size
+
+
+class Post:
+    """Gives each request exactly one outcome at its asker: a reply, or `Unreachable`."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        loop: SimulatedLoop,
+        transport: Transport,
+        handlers: Handlers,
+        wake: Callable[[Host], SimulatedPeer],
+        observer: Observer | None,
+    ) -> None:
+        self.exchanges = 0
+        self.excuses: dict[str, str] = {}
+        """Why each peer that gave `Unreachable` did."""
+        self.handlers = handlers
+        self._clock, self._loop, self._transport = clock, loop, transport
+        self._wake, self._observer = wake, observer
+        transport.deliver, transport.drop = self._deliver, self._dropped
+
+    def mail(
+        self,
+        sender: SimulatedPeer,
+        target: Host,
+        handler: Handler,
+        body: bytes,
+        attempt: Attempt | None = None,
+        is_reply: bool = False,
+        is_refusal: bool = False,
+        on_settled: Callable[[bool], None] | None = None,
+    ) -> None:
+        size = len(body) + _HEADER_BYTES
+        letter = Letter(sender, target, handler, body, size, attempt, is_reply, is_refusal, on_settled)
+        if target is sender.host:
+            self._loop.call_soon(self._deliver_at_home, letter)
+        else:
+            self._transport.send(letter, size)
+
+    def ask(self, attempt: Attempt) -> None:
+        handler = self.handlers[type(attempt.request)]
+        self.mail(attempt.round.asker, attempt.target, handler, attempt.body, attempt)
+
+    def _deliver_at_home(self, letter: Letter) -> None:
+        if letter.sender.alive:
+            self._deliver(letter)
+        else:
+            self._dropped(letter)
+
+    def _deliver(self, letter: Letter) -> None:
+        if letter.is_reply:
+            self._take_reply(letter)
+            return
+        host, handler, sender = letter.target, letter.handler, letter.sender.name
+        peer = host.peer or self._wake(host)
+        message = handler.decode(letter.body)
+        if self._observer is not None and sender != host.name:
+            self._observer(host.name, sender, message)
+        if letter.on_settled is not None:
+            letter.on_settled(True)
+        if handler.awaits:
+            context = peer.context.copy()
+            context.run(DUTY.set, letter.attempt)
+            task = self._loop.create_task(handler.call(peer.agent, sender, message), context=context)
+            task.add_done_callback(partial(self._handled, peer, letter), context=context)
+            return
+        try:
+            reply = peer.context.run(handler.call, peer.agent, sender, message)
+        except (Refusal, Unreachable) as error:
+            self._refuse(peer, letter, error)
+        else:
+            if (attempt := letter.attempt) is not None:
+                self.mail(peer, attempt.round.asker.host, handler, encode(reply), attempt, True)
+
+    def _handled(self, peer: SimulatedPeer, letter: Letter, task: asyncio.Task) -> None:
+        attempt = letter.attempt
+        error = None if task.cancelled() else task.exception()
+        if not peer.alive or task.cancelled():
+            if attempt is not None and (task.cancelled() or error or task.result() is not FORWARDED):
+                self._ask_again(attempt, self._clock.now + RESEND_NS)
+        elif isinstance(error, Refusal | Unreachable):
+            self._refuse(peer, letter, error)
+        elif error is not None:
+            error.add_note(f"at peer {OWNER.get()}, handling {letter.handler.name}")
+            raise error
+        elif attempt is not None and task.result() is not FORWARDED:
+            self.mail(peer, attempt.round.asker.host, letter.handler, encode(task.result()), attempt, True)
+
+    def _refuse(self, peer: SimulatedPeer, letter: Letter, error: Refusal | Unreachable) -> None:
+        if (attempt := letter.attempt) is not None:
+            excuse = error.args if isinstance(error, Unreachable) else (peer.name, f"refused: {error}")
+            self.mail(peer, attempt.round.asker.host, letter.handler, encode(excuse), attempt, True, True)
+
+    def _take_reply(self, letter: Letter) -> None:
+        attempt = letter.attempt
+        assert attempt is not None
+        if not attempt.wanted:
+            return
+        if letter.is_refusal:
+            self._fail(attempt, Unreachable(*decode_excuse(letter.body)))
+            return
+        reply = letter.handler.decode_reply(letter.body)
+        if self._observer is not None and letter.sender.host is not letter.target:
+            self._observer(letter.target.name, letter.sender.name, reply)
+        self.exchanges += attempt.request.exchanges(reply)
+        attempt.settle(reply)
+
+    def _dropped(self, letter: Letter) -> None:
+        attempt = letter.attempt
+        if letter.on_settled is not None:
+            letter.on_settled(False)
+        if attempt is None or not attempt.wanted:
+            return
+        if not letter.sender.alive:
+            self._ask_again(attempt, self._clock.now)
+        elif letter.on_settled is None:
+            self._fail(attempt, Unreachable((letter.sender if letter.is_reply else letter.target).name))
+
+    def _fail(self, attempt: Attempt, error: Unreachable) -> None:
+        self.excuses[error.peer] = error.reason
+        attempt.settle(error)
+
+    def _ask_again(self, attempt: Attempt, when_ns: int) -> None:
+        """Whoever held the request has died with it."""
+        if attempt.wanted:
+            attempt.over = True
+            again = Attempt(attempt.round, attempt.target, attempt.request, attempt.body)
+            self._loop.call_at_ns(when_ns, self._ask_if_wanted, again)
+
+    def _ask_if_wanted(self, attempt: Attempt) -> None:
+        if attempt.wanted:
+            self.ask(attempt)

@@ -1,0 +1,25 @@
+"""What goes into a simulation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from p2pnb.data.table import MemoryTable, Table
+from p2pnb.network.agent import Agent
+from p2pnb.network.job import Job
+from p2pnb.network.topology import Topology
+from p2pnb.sim.conditions import Change, Churn, Compute
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One run. Every name in it is a peer's own, as `Topology.resolve` gives it."""
+
+    protocol: type[Agent]
+    job: Job
+    topology: Topology
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    test_rows: Mapping[str, MemoryTable] = field(default_factory=dict)
+    seed: int = 0
+    compute: Compute = field(default_factory=Compute)
+    changes: Sequence[Change] = ()
+    churn: Churn = field(default_factory=Churn)
