@@ -42,6 +42,8 @@ LOSS = Quantity(("loss",), Loss, "a chance from 0 to below 1")
 LONGITUDE = Quantity(("longitude", "lon", "lng"), _between(-360, 360), "degrees east, from -360 to 360")
 LATITUDE = Quantity(("latitude", "lat"), _between(-90, 90), "degrees north, from -90 to 90")
 
+LINK_ATTRIBUTES = [name for each in (LATENCY, LENGTH, BANDWIDTH, ZOO_SPEED, LOSS) for name in each.names]
+
 
 def node_facts(attributes: Mapping[Any, Any], where: str) -> dict[str, Any]:
     """Whichever are known of `label`, `degrees` (east, north) and `pos` (x, y; only for drawing)."""

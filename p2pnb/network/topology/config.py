@@ -1,12 +1,12 @@
 """The `[topology]` table of an experiment, and the limits on any network's size."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import networkx as nx
 from msgspec import Meta, Struct
 
+from p2pnb.data.sources import locate
 from p2pnb.errors import InputError
 
 MAX_PEERS = 2_000_000
@@ -79,7 +79,7 @@ class TopologyConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
     def path(self, base: Path) -> Path | None:
         """The file that this topology is read from, if any."""
-        return None if self.file is None else base / os.path.expandvars(self.file)
+        return None if self.file is None else locate(self.file, base)
 
 
 def check_size(where: str, peers: int, links: float) -> None:

@@ -6,12 +6,14 @@ from xml.parsers.expat import ExpatError
 
 import networkx as nx
 
+from p2pnb.data.sources import Stamp, stamp
 from p2pnb.errors import InputError, require_extra, suggestion
 from p2pnb.network.topology.formats import parse_gml, parse_graphml, parse_json
 from p2pnb.network.topology.plan import Plan, plan_of_graph
 
 MAX_FILE_BYTES = 256 * 2**20
 
+_EDGE_LISTS = (".csv", ".tsv", ".txt")
 _FORMATS = {
     ".gml": ("GML", parse_gml),
     ".graphml": ("GraphML", parse_graphml),
@@ -25,22 +27,24 @@ _MALFORMED = (nx.NetworkXError, ExpatError, SyntaxError, ValueError, LookupError
 def read_file(path: Path) -> Plan:
     """Read a file in the format that its ending names."""
     try:
-        if not path.is_file():
-            raise InputError(f"{path}: there is no such file; check the path")
-        status = path.stat()
-        if status.st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB; use a smaller network")
-        return _parse(path, (status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns))
+        return _read(stamp(path))
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+        raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
 
 
 @lru_cache(maxsize=16)
-def _parse(path: Path, version: tuple[int, ...]) -> Plan:
-    """`version` is only part of the cache's key, so that an edited file is read again."""
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path}: the name of a topology file ends in one of {', '.join(_FORMATS)}")
-    name, parse = _FORMATS[path.suffix.lower()]
+def _read(file: Stamp) -> Plan:
+    path, ending = file.path, file.path.suffix.lower()
+    if file.size_bytes > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB; use a smaller network")
+    if ending in _EDGE_LISTS:
+        from p2pnb.network.topology.edge_list import read_edge_list  # loads pyarrow
+
+        return read_edge_list(path)
+    if ending not in _FORMATS:
+        endings = ", ".join([*_FORMATS, *_EDGE_LISTS])
+        raise InputError(f"{path}: the name of a topology file ends in one of {endings}")
+    name, parse = _FORMATS[ending]
     try:
         graph = parse(path.read_bytes())
     except UnicodeDecodeError:
