@@ -163,6 +163,7 @@ BAD_FILES = {
     "unit.csv": ("source,target,latency\na,b,1\n", "convert it to latency_ms"),
     "end.csv": ("source,target\na,b\nc,\n", "'c,' lacks an end"),
     "cell.csv": ("source,target,loss\na,b,5%\n", "link a - b: loss is '5%'"),
+    "case.csv": ("source,target\nHub,a\nhub,b\n", "look like one node"),
     "twice.csv": ("source,target,loss,Loss\na,b,0,0.5\n", "several columns"),
     "network.dot": ("graph {}", "ends in one of"),
 }

@@ -1,6 +1,7 @@
 """CSV files with a row for each link."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,7 +27,20 @@ def read_edge_list(path: Path) -> Plan:
         elif any(cells):
             shown = ",".join(cell or "" for cell in cells)
             raise InputError(f"{path}: the row {shown!r:.80} lacks an end; name both nodes or delete the row")
-    return plan_of_listings({}, listings, str(path))
+    plan = plan_of_listings({}, listings, str(path))
+    _refuse_lookalikes(plan.nodes, path)
+    return plan
+
+
+def _refuse_lookalikes(nodes: Iterable[str], path: Path) -> None:
+    """An edge list has no list of nodes to check against, so a second spelling would be a second node."""
+    spellings: dict[str, str] = {}
+    for name in nodes:
+        first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        if first != name:
+            raise InputError(
+                f"{path}: {first!r} and {name!r} look like one node; spell them alike, or rename one"
+            )
 
 
 class _LinkColumns(Reading, frozen=True):
