@@ -64,8 +64,8 @@ def _fill_in(graph: nx.Graph, known: dict[str, np.ndarray]) -> np.ndarray:
     for index, group in enumerate(adrift):
         row, column = divmod(index, 10)
         placed[min(group)] = corner + 3 * step * np.array([column, -row])
-    # The first layer is the peers placed so far.
-    loose = [peer for layer in list(nx.bfs_layers(graph, list(placed)))[1:] for peer in layer]
+    # The first layer is the peers placed so far. Within a layer, networkx's order varies between runs.
+    loose = [peer for layer in list(nx.bfs_layers(graph, list(placed)))[1:] for peer in sorted(layer)]
     for _ in range(30):
         for index, peer in enumerate(loose):
             neighbours = [placed[other] for other in graph[peer] if other in placed]
@@ -122,7 +122,7 @@ def draw(graph: nx.Graph, title: str, out: Path) -> None:
         height = np.ptp([y for _, y in positions.values()])
         figure = Figure(figsize=(10, 2 + 7 * height), dpi=150, layout="constrained")
         axes = figure.subplots()
-        axes.set(title=title, aspect="equal", adjustable="datalim", xmargin=0.08)
+        axes.set(title=title, aspect="equal", xlim=(-0.08, 1.08), ylim=(0.45 - height / 2, 0.55 + height / 2))
         axes.set_axis_off()
         _draw_links(axes, graph, positions)
         _draw_peers(axes, graph, positions)
