@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from p2pnb.data.cells import LEADING_ZERO, MANY_VALUES, NUMBER, labels_of, typed_column, used
+from p2pnb.data.cells import LEADING_ZERO, MANY_VALUES, NUMBER, labels_of, typed_column, unmarked, used
 from p2pnb.data.labels import Labels
 from p2pnb.data.reading import Reading
 from p2pnb.data.table import Column, MemoryTable
@@ -71,9 +71,7 @@ def _many_numbers(cells: pa.ChunkedArray, missing: Collection[str]) -> np.ndarra
             texts.filter(plain).cast(pa.float64()), 0
         )
         parts.append(numbers.take(_to_numpy(chunk.indices, -1)))
-    column = typed_column(np.concatenate(parts), False, missing)
-    assert not isinstance(column, Labels)
-    return column
+    return unmarked(np.concatenate(parts), missing)
 
 
 def _to_numpy(array: pa.Array, null: float) -> np.ndarray:
@@ -81,5 +79,5 @@ def _to_numpy(array: pa.Array, null: float) -> np.ndarray:
         return np.from_dlpack(array)
     filled = np.from_dlpack(array.drop_null())
     numbers = np.full(len(array), null, np.result_type(filled, np.int8))
-    numbers[np.from_dlpack(pc.indices_nonzero(array.is_valid()))] = filled
+    numbers[_to_numpy(pc.indices_nonzero(array.is_valid()), 0)] = filled
     return numbers

@@ -51,8 +51,11 @@ def used(column: Labels) -> Labels:
 
 def typed_column(numbers: np.ndarray, as_text: bool, missing: Collection[str]) -> Column:
     """A column from an array of integers or floats."""
-    if as_text:
-        return _numbers_as_labels(numbers, missing)
+    return _numbers_as_labels(numbers, missing) if as_text else unmarked(numbers, missing)
+
+
+def unmarked(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """The numbers as floats, with NaN for any that equals a marker."""
     if markers := number_markers(missing):
         numbers = np.where(np.isin(numbers, np.array(markers, np.result_type(numbers, 0.0))), np.nan, numbers)
     return numbers.astype(np.float64, copy=False)
@@ -80,11 +83,11 @@ def as_labels(column: Column) -> Labels:
     return column if isinstance(column, Labels) else _numbers_as_labels(column, ())
 
 
-def as_numbers(column: Column, where: str) -> np.ndarray:
+def as_numbers(column: Column, missing: Collection[str], where: str) -> np.ndarray:
     """A column that must hold finite numbers only; `where` names it in the error."""
     if isinstance(column, Labels):
         require_numbers(column.values, where)
-        return np.array([*map(float, column.values), np.nan]).take(column.codes)
+        return unmarked(np.array([*map(float, column.values), np.nan]), missing).take(column.codes)
     if (infinite := np.isinf(column)).any():
         require_numbers([cell_text(column[infinite][0])], where)
     return column

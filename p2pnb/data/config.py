@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from decimal import Decimal
 from itertools import combinations, pairwise
@@ -42,6 +43,17 @@ class Source(_Section, frozen=True):
                 raise InputError('a file must be local; for a database write { url = "...", table = "..." }')
         elif self.file is not None and not _is_frame(self.file):
             raise InputError(f"expected a path or a DataFrame, got `{type(self.file).__name__}`")
+
+    @property
+    def shown_url(self) -> str | None:
+        """The URL as it was written, without its password."""
+        if self.url is None:
+            return None
+        hidden = re.sub(r"(?s)^((?:[\w+]+:/)?+[^:]*):.*@", r"\1:***@", self.url)
+        return re.sub(r"(?is)(password\s*=).*", r"\1***", hidden)
+
+    def __repr__(self) -> str:
+        return f"Source({self.shown_url or self.file!r})"
 
 
 class Synthetic(_Section, frozen=True):

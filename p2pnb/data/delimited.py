@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -135,7 +136,7 @@ def _not_utf8(path: Path) -> InputError:
 
 
 def _refuse_repeated_header(header: list[str], cells: list[Column], path: Path) -> None:
-    repeats = True
+    repeats = np.ones(len(cells[0]) if cells else 0, bool)
     for name, column in zip(header, cells, strict=True):
         if not isinstance(column, Labels) or name not in column.values:
             return

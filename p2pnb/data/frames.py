@@ -1,5 +1,6 @@
 """Tables from pandas DataFrames, and scikit-learn's data sets."""
 
+import hashlib
 from collections.abc import Collection
 from functools import lru_cache
 
@@ -43,6 +44,24 @@ def _column(series: pd.Series, as_text: bool, missing: Collection[str], origin: 
             f"{origin}: column {series.name!r} holds lists or records: add it to data.ignore"
         ) from None
     return labels_of(distinct.tolist(), codes, missing)
+
+
+def frame_digest(frame: pd.DataFrame) -> str:
+    """A SHA-256 of the column names, the cells and any named index."""
+    digest = hashlib.sha256(repr((list(frame.columns), frame.index.names)).encode())
+    columns = [series for _, series in frame.items()]
+    for series in [*columns, frame.index.to_series()] if any(frame.index.names) else columns:
+        cells: np.ndarray
+        if isinstance(series.array, pd.Categorical):
+            digest.update(repr(series.array.categories.tolist()).encode())
+            cells = series.array.codes
+        elif series.dtype.kind in "iufb" and isinstance(series.dtype, np.dtype):
+            cells = series.to_numpy()
+        else:
+            cells = pd.util.hash_array(series.astype(str).to_numpy(object))
+        digest.update(cells.dtype.str.encode())
+        digest.update(np.ascontiguousarray(cells).data)
+    return digest.hexdigest()
 
 
 @lru_cache(maxsize=4)

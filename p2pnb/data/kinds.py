@@ -41,16 +41,18 @@ def settle(config: DataConfig, sites: Sequence[Opened]) -> list[Table]:
             _check_categories(name, held, config.categories[name])
         elif name not in numeric and name not in config.bins:
             _check_spelling(name, held, strict=name == config.target)
-    return [_typed(site, numeric) for site in sites]
+    return [_typed(site, numeric, config.missing) for site in sites]
 
 
-def _typed(site: Opened, numeric: set[str]) -> Table:
+def _typed(site: Opened, numeric: set[str], missing: list[str]) -> Table:
     table = site.table
     if not isinstance(table, MemoryTable):
         return table.with_numeric(numeric)
     return MemoryTable(
         {
-            name: as_numbers(table[name], _where(name, site)) if name in numeric else as_labels(table[name])
+            name: as_numbers(table[name], missing, _where(name, site))
+            if name in numeric
+            else as_labels(table[name])
             for name in table.names
         }
     )

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
-import numpy as np
 
-from p2pnb.data.cells import as_numbers, binned, used
+from p2pnb.data.cells import as_labels, as_numbers, binned, used
 from p2pnb.data.config import DataConfig, Source, cell_text
 from p2pnb.data.labels import Labels
 from p2pnb.data.table import Column, MemoryTable
@@ -100,11 +99,14 @@ class Reading(msgspec.Struct, frozen=True):
                 )
         if self.target in columns:
             columns = self._with_class(columns, self.target, origin)
-        return MemoryTable({name: self._declare(name, column, origin) for name, column in columns.items()})
+        for name, column in columns.items():
+            if name != self.target:
+                columns[name] = self._declare(name, column, origin)
+        return MemoryTable(columns)
 
     def _with_class(self, columns: dict[str, Column], target: str, origin: str) -> dict[str, Column]:
-        classes = columns[target]
-        filled = classes.codes >= 0 if isinstance(classes, Labels) else ~np.isnan(classes)
+        classes = columns[target] = as_labels(self._declare(target, columns[target], origin))
+        filled = classes.codes >= 0
         if filled.all():
             return columns
         if not filled.any():
@@ -115,6 +117,6 @@ class Reading(msgspec.Struct, frozen=True):
     def _declare(self, name: str, column: Column, origin: str) -> Column:
         if isinstance(column, Labels) and name not in self.numeric:
             return column
-        numbers = as_numbers(column, f"{origin}: column {name!r}")
+        numbers = as_numbers(column, self.missing, f"{origin}: column {name!r}")
         edges = dict(self.bins).get(name)
         return binned(numbers, edges) if edges else numbers

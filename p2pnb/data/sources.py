@@ -50,7 +50,17 @@ def expand(text: str) -> str:
 
 
 def locate(file: str, base: Path) -> Path:
-    return (base / os.path.expanduser(expand(file))).absolute()
+    if "://" in (path := expand(file)):
+        raise InputError(
+            f'{file} is a URL, not a path: for a database write {{ url = "...", table = "..." }}'
+        )
+    return (base / os.path.expanduser(path)).absolute()
+
+
+def sqlite_file(source: Source, base: Path) -> Path | None:
+    """The file of a SQLite source. A relative path starts at `base`, as any other does."""
+    match = re.match(r"sqlite(?:\+\w+)?:///(?:file:)?([^?]+)", expand(source.url or ""))
+    return locate(match[1], base) if match else None
 
 
 def stamp(path: Path) -> Stamp:
