@@ -12,6 +12,7 @@ from p2pnb.data.dataset import Partition
 from p2pnb.models.classifier import Classifier
 from p2pnb.network.peer import Peer
 from p2pnb.network.wire import Message, decoder
+from p2pnb.privacy.disclosure import Disclosure
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -27,6 +28,8 @@ class Learnt:
     """The protocol's own columns in `runs.csv`."""
     classified: tuple[list[str], np.ndarray] | None = None
     """From a protocol that pools no model: the classes, and each test row's probabilities."""
+    opened: list[Disclosure] = field(default_factory=list)
+    """For the audit: what the Learner read only after it took off masks or a cipher."""
 
 
 class Agent:

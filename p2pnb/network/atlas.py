@@ -1,6 +1,7 @@
 """Plans that any peer can draw from the map of the network: a spanning tree, and a short tour."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import networkx as nx
@@ -10,6 +11,46 @@ _EXACT_TOUR_WORK = 2_000_000
 _HOP_MS = 1e-6  # Among paths of equal latency, the fewest hops win.
 
 
+class _Preorder:
+    """A tree's sites, depth first, so that those at or below any peer are one run of them."""
+
+    def __init__(self, children: dict[str, list[str]], root: str, sites: Sequence[str]) -> None:
+        members = set(sites)
+        self.sites: list[str] = []
+        self.spans: dict[str, range] = {}
+        stack: list[tuple[str, int | None]] = [(root, None)]
+        while stack:
+            peer, start = stack.pop()
+            if start is not None:
+                self.spans[peer] = range(start, len(self.sites))
+                continue
+            stack.append((peer, len(self.sites)))
+            stack += [(child, None) for child in children.get(peer, ())]
+            if peer in members:
+                self.sites.append(peer)
+        self.places = {site: place for place, site in enumerate(self.sites)}
+
+
+@dataclass(frozen=True, slots=True)
+class _Branch(Collection[str]):
+    """A run of a tree's sites, less some. Copying the runs of a deep tree would take quadratic time."""
+
+    tree: _Preorder
+    span: range
+    absent: frozenset[str]
+
+    def __len__(self) -> int:
+        return len(self.span) - len(self.absent)
+
+    def __contains__(self, site: object) -> bool:
+        return (
+            isinstance(site, str) and self.tree.places.get(site, -1) in self.span and site not in self.absent
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return (site for place in self.span if (site := self.tree.sites[place]) not in self.absent)
+
+
 class Atlas:
     """A map of the network. Peers that draw the same plan from it get the same answer."""
 
@@ -17,6 +58,7 @@ class Atlas:
         self._graph = graph
         self._latency_ms = latency_ms
         self._trees: dict[str, dict[str, list[str]]] = {}
+        self._preorders: dict[str, _Preorder] = {}
 
     def __len__(self) -> int:
         return len(self._graph)
@@ -41,6 +83,16 @@ class Atlas:
                     peer = parent
             self._trees[root] = children
         return self._trees[root]
+
+    def branch(self, root: str, sites: Sequence[str], top: str, absent: Iterable[str]) -> Collection[str]:
+        """The sites at or below `top` in the spanning tree, less the peers below it that are `absent`."""
+        if root not in self._preorders:
+            self._preorders[root] = _Preorder(self.spanning_tree(root, sites), root, sites)
+        tree = self._preorders[root]
+        span = tree.spans.get(top, range(0))
+        if len(span) == 1:
+            return (tree.sites[span[0]],)
+        return _Branch(tree, span, frozenset(peer for peer in absent if peer in tree.places))
 
     def tour(self, home: str, sites: Sequence[str]) -> list[str]:
         """The sites, in the order of a short round trip from `home`."""

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from p2pnb.data.dataset import Partition
+from p2pnb.privacy.policy import Policy
 
 LONGEST_MS = 1e12
 Milliseconds = Annotated[float, Meta(ge=0, le=LONGEST_MS)]
@@ -21,10 +22,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     parallel: bool = True
     patience_ms: Duration = 30_000.0
     max_time_ms: Duration | None = None
-    policy: Literal["open", "default"] = "open"
+    policy: Literal["open", "default"] | Policy = "open"
     rules: Literal["c5.0", "c4.5"] = "c5.0"
     trials: Annotated[int, Meta(ge=1, le=100)] = 1
     combine: Literal["product", "vote"] = "product"
+    cipher: Literal["ed25519", "modular"] = "ed25519"
 
 
 class Job(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -94,6 +94,12 @@ class Peer(ABC):
         If this raises `Unreachable`, the duty is still this peer's.
         """
 
+    def vet(self, message: Message) -> None:  # noqa: B027  (a peer without a policy permits everything)
+        """Raise `Refusal` if the site's policy would not let this message leave.
+
+        Whatever is sent is vetted anyway. Ask first about what will be read later, as under a cipher.
+        """
+
     @abstractmethod
     def can_reach(self, name: str) -> bool:
         """False if a message to that peer is known to have to wait."""

@@ -1,10 +1,15 @@
 """Messages, and how they become bytes. Both runtimes use this, so they count the same bytes."""
 
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import numpy as np
+
+from p2pnb.data.summary import Summary
+from p2pnb.network.contents import Sender, search
+from p2pnb.privacy.disclosure import Disclosure
 
 HEADER = struct.Struct("!IHHII")
 """Before each body: its length, the kind of frame, the handler, the asker and the asker's call."""
@@ -21,6 +26,17 @@ class Message(msgspec.Struct, array_like=True):
     def exchanges(self, reply: Any) -> int:
         """What this request and its reply add to the run's `exchanges`."""
         return 1
+
+    def discloses(self, sender: Sender) -> Iterable[Disclosure]:
+        """What it says in clear. Override this if it carries data that is not the sender's own."""
+        return search(msgspec.structs.astuple(self), sender)
+
+
+class Discreet(Message):
+    """Base of messages that say nothing in clear about any rows: requests, names, masks, ciphertexts."""
+
+    def discloses(self, sender: Sender) -> Iterable[Disclosure]:
+        return ()
 
 
 def _pack_array(array: Any) -> tuple[int, tuple[int, ...], bytes]:
@@ -58,6 +74,8 @@ def decoder(kind: Any) -> msgspec.msgpack.Decoder:
     """A decoder that checks what it reads against a type."""
     return msgspec.msgpack.Decoder(kind, dec_hook=_unpack_array)
 
+
+decode_summary = decoder(Summary).decode
 
 decode_excuse = decoder(tuple[str, str]).decode
 """Reads the body of a refusal: the peer at fault, and the reason."""

@@ -1,11 +1,11 @@
 """Khedr's stationary agents under cost model 2: one request to each site for each of the three counts."""
 
 from p2pnb.network.agent import Learnt, handles
-from p2pnb.network.wire import Message
+from p2pnb.network.wire import Discreet
 from p2pnb.protocols.counting import Counts, Level, Surveying
 
 
-class Count(Message):
+class Count(Discreet):
     level: Level
 
 

@@ -5,12 +5,14 @@ import numpy as np
 from p2pnb.data.labels import Labels
 from p2pnb.data.table import MemoryTable, Table
 from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.peer import CELL_NS
-from p2pnb.network.wire import Message
+from p2pnb.network.wire import Discreet, Message
+from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counting, grouping
 
 
-class Fetch(Message):
+class Fetch(Discreet):
     pass
 
 
@@ -28,6 +30,9 @@ class Rows(Message):
 
     def table(self) -> MemoryTable:
         return MemoryTable(self.text | self.numbers)
+
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure((sender.name,), "rows", self.table())]
 
 
 class Central(Counting):

@@ -11,9 +11,11 @@ from p2pnb.errors import Failed, listed
 from p2pnb.models.join import join_weights
 from p2pnb.models.naive_bayes import NaiveBayes, weigh
 from p2pnb.network.agent import Agent, Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.job import Job
 from p2pnb.network.peer import CELL_NS, Refusal
-from p2pnb.network.wire import Message
+from p2pnb.network.wire import Discreet, Message
+from p2pnb.privacy.disclosure import Disclosure
 
 
 class Level(IntEnum):
@@ -32,14 +34,17 @@ class Counts(Message):
 
     summary: Summary
 
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure((sender.name,), "counts", self.summary)]
 
-class Columns(Message):
+
+class Columns(Discreet):
     """Which columns a site has."""
 
     names: list[str]
 
 
-class Survey(Message):
+class Survey(Discreet):
     """Asks a site for its `Columns`."""
 
     def exchanges(self, reply: object) -> int:

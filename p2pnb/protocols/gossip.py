@@ -5,23 +5,23 @@ hearing one twice harmless, and stay encoded until the Learner adds them up.
 """
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 
-from p2pnb.data.summary import Summary
 from p2pnb.errors import InputError
 from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Peer, Refusal, Unreachable
-from p2pnb.network.wire import Message, decoder, encode
+from p2pnb.network.wire import Discreet, Message, decode_summary, encode
+from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counting
 
 MAX_COPIES = 10_000_000
 """The most sites times peers."""
 
-decode_summary = decoder(Summary).decode
 
-
-class Offer(Message):
+class Offer(Discreet):
     """The sites whose summaries the sender has. The reply names those that are wanted."""
 
     sites: list[str]
@@ -32,8 +32,11 @@ class News(Message):
 
     summaries: dict[str, bytes]
 
+    def discloses(self, sender: Sender) -> Iterable[Disclosure]:
+        return map(Disclosure, zip(self.summaries), repeat("counts"), self.summaries.values())
 
-class Prod(Message):
+
+class Prod(Discreet):
     """Asks a site directly for the summary that gossip has not brought."""
 
 
@@ -56,11 +59,13 @@ class Gossip(Counting):
                 self.hear(self.peer.name, await self.own_news())
 
     async def own_news(self) -> News:
-        return News({self.peer.name: encode(await self.own_summary())})
+        news = News({self.peer.name: encode(await self.own_summary())})
+        self.peer.vet(news)  # Kept back now, it cannot hold up the others' news later.
+        return news
 
     @handles
-    def consider(self, sender: str, offer: Offer) -> list[str]:
-        return [site for site in offer.sites if site not in self._known]
+    def consider(self, sender: str, offer: Offer) -> Offer:
+        return Offer([site for site in offer.sites if site not in self._known])
 
     @handles
     def hear(self, sender: str, news: News) -> None:
@@ -91,7 +96,7 @@ class Gossip(Counting):
         with suppress(Unreachable):
             while fresh := list(islice(self._known, self._offered.get(neighbour, 0), None)):
                 self._offered[neighbour] = len(self._known)
-                if wanted := await self.peer.ask(neighbour, Offer(fresh)):
+                if wanted := (await self.peer.ask(neighbour, Offer(fresh))).sites:
                     self.peer.send(neighbour, News({site: self._known[site] for site in wanted}))
         self._swapping.remove(neighbour)
 

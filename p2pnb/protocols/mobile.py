@@ -8,8 +8,10 @@ from collections import deque
 
 from p2pnb.data.summary import Summary
 from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Unreachable
 from p2pnb.network.wire import Message
+from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counting, learn_from_total
 
 LEG_SITES = 64
@@ -27,6 +29,10 @@ class Traveller(Message):
 
     def exchanges(self, reply: "Traveller") -> int:
         return len(reply.visited)
+
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        owners = zip(self.visited) if len(self.counts) > 1 else [tuple(self.visited)]
+        return [Disclosure(sites, "counts", part) for sites, part in zip(owners, self.counts, strict=False)]
 
 
 class Mobile(Counting):

@@ -9,14 +9,16 @@ from p2pnb.data.labels import union
 from p2pnb.data.summary import Summary, merge
 from p2pnb.errors import InputError
 from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Peer
-from p2pnb.network.wire import Message
+from p2pnb.network.wire import Discreet, Message
+from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counting, Counts, Level, empty_join, joined_on
 
 MAX_REQUESTS = 1_000_000
 
 
-class ListValues(Message):
+class ListValues(Discreet):
     """Asks a site for its `Values`."""
 
     def exchanges(self, reply: object) -> int:
@@ -28,12 +30,18 @@ class Values(Message):
 
     columns: dict[str, list[str]]
 
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure((sender.name,), "key values")] if self.columns else []
+
 
 class CountWhere(Message):
     """One count, of the rows that meet a condition. A site ignores columns that it lacks."""
 
     level: Level
     condition: dict[str, str]
+
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure(tuple(sender.job.sites), "key values")] if self.condition else []
 
 
 class _Slices:

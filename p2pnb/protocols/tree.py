@@ -8,18 +8,24 @@ import asyncio
 
 from p2pnb.data.summary import Summary
 from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Peer
-from p2pnb.network.wire import Message
+from p2pnb.network.wire import Discreet, Message
+from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counting, learn_from_total
 
 
-class AddUp(Message):
+class AddUp(Discreet):
     pass
 
 
 class Subtotal(Message):
     summary: Summary | None
     absent: list[str]
+
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        sites = sender.atlas.branch(sender.job.learner, sender.job.sites, sender.name, self.absent)
+        return [] if self.summary is None else [Disclosure(sites, "counts", self.summary)]
 
 
 class Tree(Counting):

@@ -8,12 +8,14 @@ import numpy as np
 
 from p2pnb.models.naive_bayes import weigh
 from p2pnb.network.agent import Learnt, handles
+from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Refusal
-from p2pnb.network.wire import Message
+from p2pnb.network.wire import Discreet, Message
+from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counts, Level, Surveying, count_joined, learn_from_join, scan_ns
 
 
-class CountKeys(Message):
+class CountKeys(Discreet):
     pass
 
 
@@ -23,9 +25,15 @@ class Weights(Message):
     classes: list[str]
     weights: np.ndarray
 
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure(tuple(sender.job.sites), "join weights", self.weights)]
+
 
 class Finished(Counts):
     """A site's counts by class, as its rows stand in the join."""
+
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure((sender.name,), "joined counts", self.summary)]
 
 
 class Weighted(Surveying):

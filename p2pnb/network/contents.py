@@ -1,0 +1,70 @@
+"""Finds what a message discloses, whether or not its author says."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import is_dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from p2pnb.data.labels import Labels
+from p2pnb.data.summary import Summary
+from p2pnb.data.table import Column, MemoryTable
+from p2pnb.network.atlas import Atlas
+from p2pnb.network.job import Job
+from p2pnb.privacy.disclosure import UNDESCRIBED, Disclosure
+
+_COLLECTIONS = (list, tuple, set, frozenset, dict)
+
+
+class Sender(NamedTuple):
+    """The peer that a message leaves, and what every peer knows."""
+
+    name: str
+    job: Job
+    atlas: Atlas
+
+
+def disclosures(content: Any, sender: Sender) -> Iterable[Disclosure]:
+    """What a message, or any other reply, says in clear."""
+    if (discloses := getattr(content, "discloses", None)) is not None:
+        return discloses(sender)
+    return () if content is None else search([content], sender)
+
+
+def search(fields: Iterable[Any], sender: Sender) -> Iterator[Disclosure]:
+    """Every summary and table in a message's fields, taken to be the sender's own.
+
+    Other data in bulk is reported as undescribed. Lone numbers and words are not reported.
+    """
+    own = (sender.name,)
+    columns: dict[str, Column] = {}
+    undescribed = False
+    waiting = [(field, "", False) for field in fields]
+    while waiting:
+        item, name, in_bulk = waiting.pop()
+        if isinstance(item, Summary):
+            yield Disclosure(own, "counts", item)
+        elif hasattr(item, "discloses"):
+            yield from item.discloses(sender)
+        elif isinstance(item, Labels | np.ndarray) and name:
+            columns[name] = item
+        elif isinstance(item, Mapping):
+            waiting += [(value, str(key), True) for key, value in item.items()]
+        elif isinstance(item, _COLLECTIONS):
+            waiting += [(value, "", True) for value in item]
+        elif isinstance(item, msgspec.Struct) or is_dataclass(item):
+            names = getattr(item, "__struct_fields__", None) or getattr(item, "__dataclass_fields__", ())
+            waiting += [(getattr(item, field), "", in_bulk) for field in names]
+        else:
+            undescribed |= in_bulk or isinstance(item, np.ndarray | bytes | bytearray)
+    if _is_table(columns):
+        yield Disclosure(own, "rows", MemoryTable(columns))
+    if undescribed or (columns and not _is_table(columns)):
+        yield Disclosure(own, UNDESCRIBED)
+
+
+def _is_table(columns: Mapping[str, Column]) -> bool:
+    """Whether these are columns of equal length, with text among them."""
+    shapes = {(each.codes if isinstance(each, Labels) else each).shape for each in columns.values()}
+    return [len(shape) for shape in shapes] == [1] and any(isinstance(c, Labels) for c in columns.values())

@@ -1,0 +1,158 @@
+"""Holds a protocol to a site's policy. Both runtimes run the guarded protocol like any other."""
+
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import wraps
+from typing import Any, cast
+
+from p2pnb.data.summary import Summary
+from p2pnb.data.table import MemoryTable, Table
+from p2pnb.errors import Failed
+from p2pnb.network.agent import Agent, Handler, Learnt, handlers_of, has_start
+from p2pnb.network.contents import Sender, disclosures
+from p2pnb.network.peer import FORWARDED, Peer, Refusal
+from p2pnb.network.wire import Message, decode_summary
+from p2pnb.privacy.policy import Memory, Policy
+
+
+def guarded(protocol: type[Agent], policy: Policy, memory: Memory) -> type[Agent]:
+    """The same protocol, with the same messages, at peers that refuse whatever breaks `policy`."""
+
+    def __init__(agent: Agent, peer: Peer) -> None:
+        protocol.__init__(agent, cast(Peer, _GuardedPeer(peer, protocol.name, policy, memory)))
+
+    async def learn(agent: Agent) -> Learnt:
+        try:
+            return await protocol.learn(agent)
+        except Refusal as refusal:
+            raise Failed(f"{agent.peer.name} refused: {refusal}") from None
+
+    async def start(agent: Agent) -> None:
+        with suppress(Refusal):
+            _guard(agent).admit(None)
+            await protocol.start(agent)
+
+    def neighbour_returned(agent: Agent, name: str) -> None:
+        with suppress(Refusal):
+            protocol.neighbour_returned(agent, name)
+
+    hooks = [__init__, learn, neighbour_returned, *([start] if has_start(protocol) else [])]
+    methods = [*hooks, *map(_guarded_handler, handlers_of(protocol).values())]
+    return type(protocol.__name__, (protocol,), {method.__name__: method for method in methods})
+
+
+def _guard(agent: Agent) -> "_GuardedPeer":
+    return cast(_GuardedPeer, agent.peer)
+
+
+def _guarded_handler(handler: Handler) -> Callable[..., Any]:
+    def answer(agent: Agent, sender: str, request: Message) -> Any:
+        _guard(agent).admit(request)
+        return _guard(agent).release(sender, handler.call(agent, sender, request))
+
+    async def answer_in_time(agent: Agent, sender: str, request: Message) -> Any:
+        _guard(agent).admit(request)
+        return _guard(agent).release(sender, await handler.call(agent, sender, request))
+
+    return wraps(handler.call)(answer_in_time if handler.awaits else answer)
+
+
+def _refuse(breach: str | None) -> None:
+    if breach is not None:
+        raise Refusal(breach)
+
+
+class _WatchedTable:
+    """A table that notes whether the summaries taken from it would be safe to send.
+
+    Whatever leaves a site is made from them, and a receiver may be able to undo the making: it can
+    subtract the rest of a running total, or choose weights that single out one key.
+    """
+
+    def __init__(self, table: Table, policy: Policy) -> None:
+        self._table, self._policy = table, policy
+        self.names, self.numeric = table.names, table.numeric
+        self.summarised = False
+        self.breach: str | None = None
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def summarise(self, by: Sequence[str], attributes: Sequence[str]) -> Summary:
+        summary = self._table.summarise(by, attributes)
+        if breach := self._policy.content_breach(summary):
+            self.breach = self.breach or breach
+        self.summarised = True
+        return summary
+
+    def load(self) -> MemoryTable:
+        return self._table.load()
+
+
+class _GuardedPeer:
+    """A `Peer` with a check on each way out. The rest is the real peer's."""
+
+    def __init__(self, peer: Peer, protocol: str, policy: Policy, memory: Memory) -> None:
+        self._peer, self._policy, self._memory = peer, policy, memory
+        self._forbidden = policy.protocol_breach(protocol)
+        self.table = None if peer.table is None else _WatchedTable(peer.table, policy)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._peer, name)
+
+    def admit(self, request: Message | None) -> None:
+        """A Learner runs what it likes for itself. A request that names `contributors` unmasks their sum."""
+        name, learner = self._peer.name, self._peer.job.learner
+        if name != learner:
+            _refuse(self._forbidden)
+        if (contributors := getattr(request, "contributors", None)) is not None:
+            _refuse(self._policy.sum_breach(contributors, learner, name, self._memory))
+
+    def vet(self, message: Any) -> None:
+        peer, table = self._peer, self.table
+        if table is None:
+            return
+        for told in disclosures(message, Sender(peer.name, peer.job, peer.atlas)):
+            if peer.name in told.sites:
+                _refuse(self._forbidden or table.breach)
+                # Small cells that others brought to a total are for their own policies to judge.
+                if len(told.sites) == 1 or not table.summarised:
+                    content = (
+                        decode_summary(told.content) if isinstance(told.content, bytes) else told.content
+                    )
+                    _refuse(self._policy.content_breach(content))
+
+    def release(self, to: str, message: Any) -> Any:
+        if to != self._peer.name and message is not FORWARDED:
+            self.vet(message)
+        return message
+
+    def send(self, to: str | Iterable[str], message: Message) -> None:
+        if to != self._peer.name:
+            self.vet(message)
+        self._peer.send(to, message)
+
+    async def ask(self, to: str, request: Message) -> Any:
+        return await self._peer.ask(to, self.release(to, request))
+
+    async def ask_all(self, peers: Iterable[str], request: Message) -> dict[str, Any]:
+        return await self.ask_each(dict.fromkeys(peers, request))
+
+    async def ask_each(self, requests: Mapping[str, Message]) -> dict[str, Any]:
+        leaving = {id(request): request for to, request in requests.items() if to != self._peer.name}
+        for request in leaving.values():
+            self.vet(request)
+        return await self._peer.ask_each(requests)
+
+    async def forward(self, to: str, request: Message) -> Any:
+        if to == self._peer.name:  # Its handler would take the reply for one that stays at home.
+            raise Refusal("a guarded peer cannot forward a request to itself")
+        return await self._peer.forward(to, self.release(to, request))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._peer.spawn(_until_refused(work))
+
+
+async def _until_refused(work: Coroutine[Any, Any, None]) -> None:
+    with suppress(Refusal):
+        await work

@@ -1,0 +1,36 @@
+"""What a message says in clear about sites' tables. The audit and the site policy both read this."""
+
+from collections.abc import Collection
+
+import msgspec
+import numpy as np
+
+from p2pnb.data.summary import Summary
+from p2pnb.data.table import MemoryTable
+
+SMALL_CELL_ROWS = 3
+"""A cell that describes fewer rows than this, but some, is small."""
+
+UNDESCRIBED = "undescribed data"
+"""Stands for lists, arrays and bytes in a message that does not say what they are."""
+
+
+class Disclosure(msgspec.Struct, frozen=True):
+    """One thing that can be read in a message."""
+
+    sites: Collection[str]
+    """Whose rows it describes. It must be hashable. A summary of several sites covers all their rows."""
+    what: str
+    """A few words for the audit, such as "counts"."""
+    content: Summary | bytes | MemoryTable | np.ndarray | None = None
+    """A summary, an encoded summary, rows, or else just the number of rows behind each cell."""
+
+
+def cell_rows(content: Summary | MemoryTable | np.ndarray | None) -> np.ndarray:
+    """How many rows each cell describes. A row sent whole is a cell of one."""
+    if isinstance(content, Summary):
+        moments = (column.count[column.count > 0] for column in content.moments.values())
+        return np.concatenate((content.rows, content.counts, *moments))
+    if isinstance(content, MemoryTable):
+        return np.ones(len(content), np.int8)
+    return np.zeros(0, np.int8) if content is None else content[content > 0]

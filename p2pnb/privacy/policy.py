@@ -1,0 +1,80 @@
+"""What a site is willing to give: the `[policy]` table of `site.toml`, and its rules.
+
+The limits on tables sent in clear follow DataSHIELD's. A breach names its rule and never a value.
+"""
+
+from collections.abc import Collection
+from typing import Annotated, Protocol
+
+import msgspec
+import numpy as np
+
+from p2pnb.data.summary import Summary
+from p2pnb.data.table import MemoryTable
+from p2pnb.privacy.disclosure import SMALL_CELL_ROWS, cell_rows
+
+_Limit = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Memory(Protocol):
+    """Where sites keep the contributors to the first sum that they helped to unmask. A dict will do.
+
+    It must outlive a restart, and start afresh only when the site's table changes.
+    """
+
+    def setdefault(self, site: str, contributors: list[str], /) -> list[str]:
+        """The contributors that `site` remembers, which become these if there were none."""
+
+
+class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    allow: tuple[str, ...] = ("secure-sum",)
+    """The protocols that the site takes part in."""
+    min_contributors: _Limit = 2
+    """The fewest sites, besides the Learner, in a masked sum."""
+    min_cell_rows: _Limit = SMALL_CELL_ROWS
+    max_values: _Limit = 40
+    """The most values in a categorical column."""
+    min_rows_per_value: Annotated[int, msgspec.Meta(ge=0)] = 3
+
+    def protocol_breach(self, protocol: str) -> str | None:
+        return None if protocol in self.allow else f"policy.allow does not list {protocol}"
+
+    def content_breach(self, content: Summary | MemoryTable | np.ndarray | None) -> str | None:
+        """The first rule that forbids sending this in clear."""
+        rows, columns = _categorical(content)
+        for name, values in columns:
+            if values > self.max_values:
+                return f"column {name!r} has more than {self.max_values} values (policy.max_values)"
+            if values * self.min_rows_per_value > rows:
+                return (
+                    f"column {name!r} has more than one value for every {self.min_rows_per_value} rows "
+                    "(policy.min_rows_per_value)"
+                )
+        if (cell_rows(content) < self.min_cell_rows).any():
+            return f"a cell would describe fewer than {self.min_cell_rows} rows (policy.min_cell_rows)"
+        return None
+
+    def sum_breach(
+        self, contributors: Collection[str], learner: str, site: str, memory: Memory
+    ) -> str | None:
+        """The rule that forbids unmasking a sum over these sites. If there is none, they are remembered."""
+        named = sorted(set(contributors))
+        if len(named) - (learner in named) < self.min_contributors:
+            return (
+                f"a sum needs {self.min_contributors} contributors besides the Learner "
+                "(policy.min_contributors)"
+            )
+        if memory.setdefault(site, named) != named:
+            return "an earlier sum over this table had other contributors, and the difference would reveal a site"
+        return None
+
+
+def _categorical(content: object) -> tuple[int, list[tuple[str, int]]]:
+    """The rows described, and each categorical column with its number of values."""
+    if isinstance(content, Summary):
+        groups = [(name, len(column.values)) for name, column in content.groups.items()]
+        return int(content.rows.sum()), groups + [(name, len(held)) for name, held in content.values.items()]
+    if isinstance(content, MemoryTable):
+        text = [name for name in content.names if name not in content.numeric]
+        return len(content), [(name, len(content.labels(name).used().values)) for name in text]
+    return 0, []
