@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from p2pnb.data.summary import merge as merge
     from p2pnb.errors import Failed as Failed
     from p2pnb.errors import InputError as InputError
+    from p2pnb.lab.results import Results as Results
+    from p2pnb.lab.runner import run as run
     from p2pnb.network.agent import Agent as Agent
     from p2pnb.network.agent import Learnt as Learnt
     from p2pnb.network.agent import handles as handles
@@ -32,11 +34,13 @@ _HOMES = {
     "Message": "network.wire",
     "Peer": "network.peer",
     "Refusal": "network.peer",
+    "Results": "lab.results",
     "Summary": "data.summary",
     "Unreachable": "network.peer",
     "handles": "network.agent",
     "merge": "data.summary",
     "register": "protocols",
+    "run": "lab.runner",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,31 @@
+"""The `p2pnb` command. A command imports its libraries only when it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from p2pnb.cli.predict import predict
+from p2pnb.cli.run import run
+from p2pnb.cli.topology import topology
+from p2pnb.errors import InputError
+
+# Without Rich, which is slow to load and would take [brackets] in a user's text for markup.
+app = typer.Typer(
+    help="Learn a classifier across a simulated or live network of sites, without moving their tables.",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run)
+app.command()(predict)
+app.command()(topology)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="p2pnb")
+    except InputError as error:
+        print(f"p2pnb: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,103 @@
+"""`p2pnb run`: run an experiment, and say how it went."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from p2pnb.lab.runner import Runner
+
+_MOST_ROWS = 20
+_MOST_DETAILS = 5
+_FIGURES = ("status", "exchanges", "messages", "bytes", "time_ms", "accuracy")
+
+
+def run(
+    file: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", help="The experiment file.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the results go; by default results/<name>.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key, swept or not. Repeatable."),
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Processes; by default one a core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Run everything afresh, replacing any results in DIR.")
+    ] = False,
+    no_plots: Annotated[bool, typer.Option("--no-plots", help="Skip the plots and the report.")] = False,
+) -> None:
+    """Run every point of an experiment that is not saved yet."""
+    from p2pnb.lab.experiment import load_experiment
+    from p2pnb.lab.experiment.document import parse_setting
+    from p2pnb.lab.runner import Runner
+
+    experiment = load_experiment(file, dict(map(parse_setting, settings or ())))
+    out = out or Path("results", experiment.name)
+    with _progress_bar(len(experiment.runs)) as advance:
+        runner = Runner(experiment, jobs=jobs, scheduler=scheduler, on_progress=advance)
+        try:
+            runner.into(out, overwrite, plots=not no_plots)
+        except KeyboardInterrupt:
+            saved = f"{len(runner.finished):,} of {len(experiment.runs):,} runs are saved"
+            print(f"Stopped. {saved}; the same command does the rest.", file=sys.stderr)
+            raise typer.Exit(130) from None
+    print(*_summary(runner, out), sep="\n")
+    runner.raise_first_error()
+
+
+@contextmanager
+def _progress_bar(runs: int) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda finished: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+    columns = ("Runs", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    # Nothing is redirected, or a forked worker that prints could wait for ever on the bar's lock.
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+    ) as bar:
+        task = bar.add_task("", total=runs)
+        yield lambda finished: bar.update(task, completed=finished)
+
+
+def _summary(runner: "Runner", out: Path) -> Iterator[str]:
+    rows = runner.rows
+    if len(rows) <= _MOST_ROWS:
+        cells = runner.experiment.runs[0].cells
+        varying = [name for name in cells if any(row[name] != cells[name] for row in rows)]
+        names = ["run", *varying, *(["protocol"] * ("learn.protocol" not in varying)), *_FIGURES]
+        yield from _table([name for name in dict.fromkeys(names) if any(name in row for row in rows)], rows)
+        yield ""
+    lacking = [row for row in rows if row["status"] != "complete"]
+    for row in lacking[:_MOST_DETAILS]:
+        yield f"Run {row['run']} {'failed' if row['status'] == 'failed' else 'is partial'}: {row['detail']}"
+    counts = ", ".join(f"{n:,} {status}" for status, n in Counter(row["status"] for row in rows).items())
+    reused = f" ({runner.reused:,} saved earlier)" if runner.reused else ""
+    yield f"{len(rows):,} run{'s' * (len(rows) > 1)}{reused}: {counts}. Results are in {out}"
+
+
+def _table(names: list[str], rows: list[dict[str, Any]]) -> Iterator[str]:
+    columns = []
+    for name in names:
+        texts = [name, *(_text(row.get(name)) for row in rows)]
+        pad = str.ljust if isinstance(rows[0].get(name), str) else str.rjust
+        columns.append([pad(text, max(map(len, texts))) for text in texts])
+    return ("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.3f}" if abs(value) >= 0.01 else f"{value:.3g}"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:,}" if isinstance(value, int) else "" if value is None else f"{value!s:.40}"

@@ -1,0 +1,88 @@
+"""CSV in which a spreadsheet finds no formula, and reading it back as it was."""
+
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from p2pnb.models.classifier import choose
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CHUNK_ROWS = 20_000
+# A sign starts a formula unless it starts a number, or only more signs follow. Text that would look
+# guarded already is guarded once more, so that taking one apostrophe off always restores the text.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=@]|[+-](?![+/-]*\Z|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?%?\Z)))")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def restored(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def csv_bytes(columns: Mapping[str, Any]) -> bytes:
+    """A table, given as each column's list or array. None is an empty cell."""
+    return b"".join(_chunks(list(columns), list(columns.values())))
+
+
+def predictions_csv(classes: Sequence[str], probabilities: np.ndarray) -> bytes:
+    chosen = np.array(classes, object)[choose(probabilities)]
+    by_class = {f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)}
+    return csv_bytes({"prediction": chosen} | by_class)
+
+
+def _chunks(names: list[str], columns: list[Any]) -> Iterator[bytes]:
+    yield b",".join(map(_cell, names)) + b"\n"
+    for start in range(0, len(columns[0]), _CHUNK_ROWS):
+        cells = [_cells(column[start : start + _CHUNK_ROWS]) for column in columns]
+        yield b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+
+
+def _cells(column: Any) -> list[bytes]:
+    values = column.tolist() if isinstance(column, np.ndarray) else column
+    kinds = set(map(type, values))
+    if kinds <= {int, float, bool, type(None)}:
+        # The shortest digits that read back exactly, ten times as fast as repr() finds them.
+        return msgspec.json.encode(values)[1:-1].replace(b"null", b"").split(b",")
+    if kinds == {str}:
+        return list(map({text: _cell(text) for text in set(values)}.__getitem__, values))
+    return list(map(_cell, values))
+
+
+def _cell(value: Any) -> bytes:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, int | float):
+        return _cells([value])[0]
+    text = guarded(str(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text).encode()
+
+
+def read_frame(content: bytes, text_columns: Collection[str]) -> "pd.DataFrame":
+    """What `csv_bytes` wrote. In `text_columns` even `007` and `NA` are text, and an empty cell is ""."""
+    import pandas as pd
+
+    frame = pd.read_csv(
+        io.BytesIO(content),
+        dtype={guarded(name): str for name in text_columns},
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+        low_memory=False,
+    ).rename(columns=restored)
+    for name in frame.columns:
+        if name in text_columns:
+            frame[name] = frame[name].fillna("")
+        if frame[name].dtype.kind == "O":
+            texts = [cell for cell in frame[name].unique() if isinstance(cell, str)]
+            frame[name] = frame[name].replace({text: restored(text) for text in texts if text[:1] == "'"})
+    return frame

@@ -1,0 +1,111 @@
+"""An experiment file, or its like in Python, as a list of checked runs."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from p2pnb.errors import InputError
+from p2pnb.lab.experiment.document import Document, assign, flatten, plain, read_toml, shown, split_key
+from p2pnb.lab.experiment.schema import convert
+from p2pnb.lab.experiment.sweep import MAX_RUNS, Run, Sweep
+from p2pnb.lab.plots import PlotSpec, check_plots
+from p2pnb.lab.point import Point, protocol_for
+from p2pnb.network.agent import Agent
+from p2pnb.protocols import find_protocol
+
+__all__ = ["Experiment", "Given", "Run", "load_experiment", "naming"]
+
+Given = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class _Plan(msgspec.Struct):
+    """The keys that belong to the experiment as a whole. The rest make a `Point`."""
+
+    repeats: Annotated[int, msgspec.Meta(ge=1, le=MAX_RUNS)] = 1
+    sweep: Document = {}
+    cases: list[Document] = []
+    plots: list[PlotSpec] = []
+
+
+@dataclass(frozen=True)
+class Experiment:
+    file: Path | None
+    base: Path
+    """Where its paths start."""
+    config: Document
+    """As written, with overrides and defaults filled in and without secrets."""
+    runs: list[Run]
+    swept_keys: list[str]
+    plots: list[PlotSpec]
+
+    @property
+    def name(self) -> str:
+        return self.file.stem if self.file else "experiment"
+
+    @property
+    def own_protocols(self) -> list[type[Agent]]:
+        """Those of its protocols that are not part of p2pnb."""
+        protocols = map(find_protocol, dict.fromkeys(run.point.learn.protocol for run in self.runs))
+        return [protocol for protocol in protocols if not protocol.__module__.startswith("p2pnb.")]
+
+
+@contextmanager
+def naming(file: Path | None) -> Iterator[None]:
+    """Start the message of any `InputError` with the experiment's file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}" if file else str(error)) from None
+
+
+def load_experiment(given: Given, overrides: Mapping[str, Any] | None = None) -> Experiment:
+    """Check the config of every run. `overrides` are by dotted key. No table is read yet."""
+    if not isinstance(given, Mapping | str | os.PathLike):
+        raise InputError(f"an experiment is the path of a TOML file, or a dict; got {type(given).__name__}")
+    file = None if isinstance(given, Mapping) else Path(given)
+    with naming(file):
+        document = plain(given if file is None else read_toml(file))
+        return _experiment(file, document, plain(overrides or {}))
+
+
+def _experiment(file: Path | None, document: Document, overrides: Document) -> Experiment:
+    base = file.absolute().parent if file else Path.cwd()
+    fixed = [split_key(dotted) for dotted in overrides]
+    for key, value in zip(fixed, overrides.values(), strict=True):
+        if key[0] == "sweep" and len(key) > 1:
+            axes = flatten(convert(document, _Plan).sweep) | {split_key(".".join(key[1:])): value}
+            key, value = key[:1], {".".join(axis): values for axis, values in axes.items()}
+        document = assign(document, key, value)
+    plan = convert(document, _Plan)
+    sweep = Sweep.of(plan.repeats, plan.sweep, plan.cases)
+    for key in fixed:
+        sweep = sweep.without(key)
+    common = {key: value for key, value in document.items() if key not in _Plan.__struct_fields__}
+    runs = sweep.runs(common, base, _Plan)
+    swept_keys = [".".join(key) for key in sweep.axes]
+    experiment = Experiment(file, base, _resolved(document, sweep), runs, swept_keys, plan.plots)
+    for run in {run.point.learn.protocol: run for run in runs}.values():
+        protocol_for(run.point.learn, run.point.data)
+    check_plots(plan.plots, list(runs[0].cells), any_figure=bool(experiment.own_protocols))
+    return experiment
+
+
+def _resolved(document: Document, sweep: Sweep) -> Document:
+    config = {"seed": 0, "repeats": 1} | document
+    for section in msgspec.structs.fields(Point):
+        stated = config.get(section.name, {})
+        if isinstance(section.default, msgspec.Struct) and isinstance(stated, dict):
+            defaults = msgspec.structs.asdict(section.default).items()
+            config[section.name] = {key: value for key, value in defaults if value not in (None, {})} | stated
+    config["sweep"] = {".".join(key): values for key, values in sweep.axes.items()}
+    config["cases"] = [
+        {"name": name} | {".".join(key): value for key, value in case.items()}
+        for name, case in sweep.cases.items()
+        if name
+    ]
+    return shown({key: value for key, value in config.items() if value not in ({}, [])})

@@ -1,0 +1,94 @@
+"""What a run's result depends on, as a digest. A saved run is reused only under the same one."""
+
+import hashlib
+import platform
+import secrets
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import networkx as nx
+
+from p2pnb.data import inputs
+from p2pnb.data.sources import stamp
+from p2pnb.errors import InputError
+from p2pnb.lab.experiment import Experiment
+from p2pnb.lab.point import Point
+
+_LIBRARIES = ("p2pnb", "msgspec", "networkx", "numpy", "pyarrow", "simpy")
+
+
+class Identities(NamedTuple):
+    runs: list[str]
+    inputs: list[dict[str, str]]
+    """Each different table or network that is read: its key, where it is, and its SHA-256."""
+
+
+@cache
+def versions() -> dict[str, str]:
+    """`source` tells apart two checkouts that have one version number."""
+    modules = sorted(Path(__file__).parents[1].rglob("*.py"))
+    source = _digest(b"".join(module.read_bytes() for module in modules))
+    return {name: version(name) for name in _LIBRARIES} | {
+        "source": source[:16],
+        "python": platform.python_version(),
+    }
+
+
+def identify(experiment: Experiment, play: Callable) -> Identities:
+    code = [versions(), f"{play.__module__}.{getattr(play, '__qualname__', type(play).__name__)}"]
+    own = {protocol.name: _source_digest(protocol) for protocol in experiment.own_protocols}
+    # Only DataFrames and graphs reach the hooks. Their content is in the digests of the inputs.
+    by_object = msgspec.json.Encoder(enc_hook=id).encode
+    by_value = msgspec.json.Encoder(enc_hook=lambda _: None).encode
+    found: dict[bytes, list[dict[str, str]]] = {}
+    runs = []
+    for run in experiment.runs:
+        point, network = run.point, run.point.topology
+        reading = by_object([inputs.sources(point.data), network.file, network.graph])
+        if reading not in found:
+            found[reading] = _inputs(point, experiment.base)
+        runs.append(_digest(by_value([code, own.get(point.learn.protocol), point, found[reading]])))
+    distinct = {by_value(entry): entry for entries in found.values() for entry in entries}
+    return Identities(runs, list(distinct.values()))
+
+
+def _inputs(point: Point, base: Path) -> list[dict[str, str]]:
+    digests = inputs.fingerprints(point.data, base)
+    found = [
+        (f"data.{key}", source.file if isinstance(source.file, str) else source.shown_url, digests[key])
+        for key, source in inputs.sources(point.data).items()
+    ]
+    if path := point.topology.path(base):
+        found.append(("topology.file", point.topology.file, _file_digest(stamp(path).path)))
+    if point.topology.graph is not None:
+        found.append(("topology.graph", None, _graph_digest(point.topology.graph)))
+    return [{"key": key, "source": source or "in memory", "sha256": digest} for key, source, digest in found]
+
+
+def _graph_digest(graph: nx.Graph) -> str:
+    parts = [graph.is_directed(), graph.graph, list(graph.nodes(data=True)), list(graph.edges(data=True))]
+    return _digest(repr(parts).encode())
+
+
+def _source_digest(protocol: type) -> str:
+    """Of the files that define a protocol and its bases. One typed into a notebook matches nothing."""
+    modules: list[Any] = [sys.modules.get(kind.__module__) for kind in protocol.__mro__[:-1]]
+    files = [Path(getattr(module, "__file__", None) or "") for module in modules]
+    return "".join(_file_digest(file) if file.is_file() else secrets.token_hex() for file in files)
+
+
+def _file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,152 @@
+"""From an experiment to its results."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from p2pnb.errors import InputError
+from p2pnb.lab.csv_text import csv_bytes
+from p2pnb.lab.experiment import Experiment, Given, load_experiment, naming
+from p2pnb.lab.experiment.check import Size, check_points
+from p2pnb.lab.folder import RUNS_CSV, Folder, Manifest, claim
+from p2pnb.lab.identity import identify, versions
+from p2pnb.lab.plots import draw_all
+from p2pnb.lab.record import simulate
+from p2pnb.lab.results import Results
+from p2pnb.lab.workers import MAX_JOBS, Play, Played, Work, play_all
+
+_COLUMNS = (
+    *("protocol", "learner", "peers", "sites", "status", "contributors"),
+    *("exchanges", "messages", "hops", "bytes", "time_ms", "rows_exposed", "detail"),
+)
+
+
+def run(
+    experiment: Given,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    plots: bool = True,
+) -> Results:
+    """Run every point of an experiment, given as a TOML file or a dict. Files are written only to `out`.
+
+    `overrides` sets dotted keys. `jobs` processes share the runs, by default one a core, or else the
+    workers of the Dask `scheduler` do. `overwrite` replaces whatever results `out` holds.
+    Without `plots` there are no plots and no report.
+    """
+    runner = Runner(load_experiment(experiment, overrides), jobs=jobs, scheduler=scheduler)
+    results = runner.in_memory() if out is None else runner.into(Path(out), overwrite, plots)
+    runner.raise_first_error()
+    return results
+
+
+@dataclass
+class Runner:
+    """One pass over an experiment. An error that stops a run is kept until the others are done."""
+
+    experiment: Experiment
+    play: Play = simulate
+    jobs: int | None = None
+    scheduler: str | None = None
+    on_progress: Callable[[int], None] = lambda finished: None
+    finished: dict[int, Played] = field(default_factory=dict, init=False)
+    """Without their files."""
+    reused: int = field(default=0, init=False)
+
+    def in_memory(self) -> Results:
+        files: dict[str, bytes] = {}
+
+        def hold(played: Played) -> None:
+            files.update({f"runs/{played.number}/{name}": data for name, data in played.files.items()})
+
+        manifest = self._manifest()
+        files[RUNS_CSV] = self._play_missing(self._check(), manifest, hold)
+        results = Results.in_memory(manifest, files)
+        results.experiment = self.experiment
+        return results
+
+    def into(self, out: Path, overwrite: bool = False, plots: bool = True) -> Results:
+        size, manifest = self._check(), self._manifest()
+        with naming(self.experiment.file):
+            identities, manifest.inputs = identify(self.experiment, self.play)
+        if self.experiment.file:
+            manifest.experiment = os.path.relpath(self.experiment.file.resolve(), out.resolve())
+        with claim(out, manifest, identities, overwrite) as folder:
+            self.finished = {n: Played(n, kept.row, {}, kept.wall_s) for n, kept in folder.reused.items()}
+            self.reused = len(self.finished)
+            table = self._play_missing(size, manifest, folder.save)
+            folder.save_manifest()
+            folder.write(RUNS_CSV, table)
+            if plots:
+                self._present(folder)
+        results = Results(out)
+        results.experiment = self.experiment
+        return results
+
+    def _present(self, folder: Folder) -> None:
+        """Draw the plots and the report, and note their files, so that none outlives its runs."""
+        with naming(self.experiment.file):
+            pictures = draw_all(folder.path, self.experiment.plots, self.experiment.swept_keys)
+        drawn = [*pictures, *(picture.with_suffix(".svg") for picture in pictures)]
+        folder.manifest.drawn = [path.relative_to(folder.path).as_posix() for path in drawn]
+        folder.save_manifest()
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Those of `runs.csv`."""
+        return [run.cells | self.finished[number].row for number, run in enumerate(self.experiment.runs)]
+
+    def raise_first_error(self) -> None:
+        errors = {number: played.error for number, played in self.finished.items() if played.error}
+        if not errors:
+            return
+        # A fault in a protocol's code comes before bad input, as it needs its traceback.
+        number = min(errors, key=lambda number: (isinstance(errors[number], InputError), number))
+        if not isinstance(errors[number], InputError):
+            raise errors[number]
+        which = f"run {number}" + (f" (and {len(errors) - 1:,} more)" if len(errors) > 1 else "")
+        with naming(self.experiment.file):
+            raise InputError(f"{which}: {errors[number]}" if len(self.finished) > 1 else str(errors[number]))
+
+    def _check(self) -> Size:
+        if self.jobs is not None and self.jobs not in range(1, MAX_JOBS + 1):
+            raise InputError(f"--jobs is {self.jobs}; give 1 to {MAX_JOBS:,}, or leave it out for one a core")
+        with naming(self.experiment.file):
+            return check_points((run.point for run in self.experiment.runs), self.experiment.base)
+
+    def _manifest(self) -> Manifest:
+        return Manifest(
+            name=self.experiment.name,
+            config=self.experiment.config,
+            swept_keys=self.experiment.swept_keys,
+            versions=versions(),
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+
+    def _play_missing(self, size: Size, manifest: Manifest, save: Callable[[Played], None]) -> bytes:
+        """Completes the manifest, and returns `runs.csv`."""
+
+        def keep(played: Played) -> None:
+            save(played)
+            self.finished[played.number] = Played(played.number, played.row, {}, played.wall_s, played.error)
+            self.on_progress(len(self.finished))
+
+        experiment, started_s = self.experiment, time.perf_counter()
+        missing = {n: run.point for n, run in enumerate(experiment.runs) if n not in self.finished}
+        self.on_progress(len(self.finished))
+        work = Work(self.play, missing, experiment.base, experiment.own_protocols)
+        play_all(work, size, self.jobs, self.scheduler, keep)
+        rows = self.rows
+        names = dict.fromkeys([*experiment.runs[0].cells, *_COLUMNS, *(key for row in rows for key in row)])
+        columns = {name: [row.get(name) for row in rows] for name in names}
+        manifest.wall_s = round(time.perf_counter() - started_s, 6)
+        manifest.run_wall_s = [round(self.finished[number].wall_s, 6) for number in range(len(rows))]
+        manifest.text_columns = [name for name in names if str in map(type, columns[name])]
+        return csv_bytes(columns)

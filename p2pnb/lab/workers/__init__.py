@@ -1,0 +1,81 @@
+"""Playing many points: here, in processes, or on a Dask cluster."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager
+from functools import partial
+
+from p2pnb.errors import InputError, require_extra
+from p2pnb.lab.experiment.check import Size
+from p2pnb.lab.workers import local
+from p2pnb.lab.workers.work import BATCH_S, Play, Played, Work, play_batch
+
+__all__ = ["Play", "Played", "Work", "play_all"]
+
+MAX_JOBS = 1024
+SMALL = Size(peers=100, rows=20_000)
+WORTH_PROCESSES_S = 0.1
+
+Keep = Callable[[Played], None]
+OpenPool = Callable[[], AbstractContextManager[local.Pool]]
+
+
+def play_all(work: Work, size: Size, jobs: int | None, scheduler: str | None, keep: Keep) -> None:
+    """Hand each run to `keep` as it finishes, in any order."""
+    waiting = deque(work.points)
+    if scheduler is not None and waiting:
+        require_extra("distributed", "dask", "--scheduler")
+        from p2pnb.lab.workers.cluster import cluster
+
+        return _share_out(work, waiting, partial(cluster, work, scheduler), keep)
+    workers = jobs or local.cores()
+    if not local.FORKS and any(protocol.__module__ == "__main__" for protocol in work.own_protocols):
+        workers = 1
+    is_small = jobs is None and size.peers <= SMALL.peers and size.rows <= SMALL.rows
+    alone_until_s = time.perf_counter() + WORTH_PROCESSES_S if is_small else -math.inf
+    while waiting and (min(workers, len(waiting)) == 1 or time.perf_counter() < alone_until_s):
+        keep(work.play_one(waiting.popleft()))
+    _share_out(work, waiting, partial(local.processes, work, min(workers, len(waiting))), keep)
+
+
+def _share_out(work: Work, waiting: deque[int], open_pool: OpenPool, keep: Keep) -> None:
+    """The runs that were out when a worker died go again one by one, to tell the cause from the rest."""
+    while waiting:
+        with open_pool() as pool:
+            lost = _until_a_death(work, waiting, pool, keep)
+        suspects = deque(sorted(lost))
+        while suspects:
+            with open_pool() as pool:
+                guilty = _until_a_death(work, suspects, pool._replace(workers=0), keep)
+            for number in guilty:
+                error = InputError("its worker died twice, perhaps for lack of memory; try fewer --jobs")
+                keep(work.stopped(number, error))
+
+
+def _until_a_death(work: Work, waiting: deque[int], pool: local.Pool, keep: Keep) -> list[int]:
+    """Keep the workers busy, with one batch more on its way. Returns the runs lost with a worker."""
+    out: dict[Future[list[Played]], list[int]] = {}
+    lost: list[int] = []
+    most = 1
+    while out or (waiting and not lost):
+        while waiting and not lost and len(out) <= pool.workers:
+            size = min(most, len(waiting) // (4 * pool.workers)) if pool.workers else 1
+            numbers = [waiting.popleft() for _ in range(max(size, 1))]
+            try:
+                out[pool.executor.submit(play_batch, work.token, numbers)] = numbers
+            except pool.death:
+                lost += numbers
+        for future in wait(out, return_when=FIRST_COMPLETED).done:
+            numbers = out.pop(future)
+            if isinstance(future.exception(), pool.death):
+                lost += numbers
+                continue
+            batch = future.result()
+            waiting.extendleft(reversed(numbers[len(batch) :]))
+            most = int(BATCH_S / max(batch[-1].wall_s, 0.001))
+            for played in batch:
+                keep(played)
+    return lost
