@@ -68,6 +68,22 @@ def codebook(dataset: Dataset) -> dict[str, list[str]]:
     return {name: union(lists) for name, lists in found.items()}
 
 
+def agreed(config: DataConfig, dataset: Dataset) -> DataConfig:
+    """The `[data]` table that live sites would share: no tables, and every column declared."""
+    numeric = (name for table in dataset.tables.values() for name in table.numeric)
+    return DataConfig(
+        config.partition,
+        config.target,
+        config.keys,
+        config.shared,
+        config.ignore,
+        numeric=list(dict.fromkeys(numeric)),
+        bins=config.bins,
+        missing=config.missing,
+        categories=codebook(dataset) | config.categories,
+    )
+
+
 def _open(config: DataConfig, source: Source, base: Path, label: str) -> Opened:
     reading = Reading.to_learn(config, source)
     if config.partition == "horizontal" or config.file or config.dataset:

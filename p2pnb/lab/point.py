@@ -6,9 +6,10 @@ from typing import Annotated
 
 import msgspec
 
+from p2pnb.data.codebook import Codebook
 from p2pnb.data.config import DataConfig
 from p2pnb.data.dataset import Dataset
-from p2pnb.data.load import load_dataset
+from p2pnb.data.load import agreed, load_dataset
 from p2pnb.data.table import MemoryTable
 from p2pnb.errors import InputError
 from p2pnb.network.agent import Agent
@@ -37,6 +38,8 @@ class Prepared:
 
     scenario: Scenario
     dataset: Dataset
+    codebook: DataConfig | None = None
+    """For a protocol that needs one, filled in from the tables where `data.categories` is silent."""
 
 
 def place(point: Point, base: Path) -> Topology:
@@ -61,25 +64,32 @@ def prepare(point: Point, base: Path) -> Prepared:
     """Check every name in the point and read its tables. Nothing runs yet."""
     protocol = protocol_for(point.learn, point.data)
     topology = place(point, base)
+    learner, compute, changes = resolve_names(point, topology)
+    data = load_dataset(point.data, base, topology.sites, point.seed)
+    codebook = agreed(point.data, data) if protocol.needs_codebook else None
+    job = Job(point.learn, learner, topology.sites, data.partition, data.target, data.keys, data.shared)
+    scenario = Scenario(
+        protocol,
+        job if codebook is None else msgspec.structs.replace(job, codebook=Codebook.of(codebook)),
+        topology,
+        data.tables,
+        _own_test_rows(data),
+        point.seed,
+        compute,
+        changes,
+        point.churn,
+    )
+    return Prepared(scenario, data, codebook)
+
+
+def resolve_names(point: Point, topology: Topology) -> tuple[str, Compute, list[Change]]:
+    """The Learner, the machines and the changes, in the peers' own names."""
     named = point.learn.learner
     learner = topology.sites[0] if named is None else _peer(topology, named, "learn.learner")
     slowness = {
         _peer(topology, name, "compute.peers"): factor for name, factor in point.compute.peers.items()
     }
-    changes = resolve_changes(point.changes, topology)
-    data = load_dataset(point.data, base, topology.sites, point.seed)
-    scenario = Scenario(
-        protocol,
-        Job(point.learn, learner, topology.sites, data.partition, data.target, data.keys, data.shared),
-        topology,
-        data.tables,
-        _own_test_rows(data),
-        point.seed,
-        Compute(point.compute.scale, slowness),
-        changes,
-        point.churn,
-    )
-    return Prepared(scenario, data)
+    return learner, Compute(point.compute.scale, slowness), resolve_changes(point.changes, topology)
 
 
 def _peer(topology: Topology, name: NodeName, key: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from p2pnb.errors import listed
@@ -56,6 +57,9 @@ def record(prepared: Prepared, outcome: Outcome) -> Record:
         },
         {"sites": _sites(prepared, outcome, contributors)},
     )
+    if prepared.codebook is not None:
+        roles = {"partition": data.partition, **msgspec.to_builtins(prepared.codebook)}
+        result.texts["codebook.toml"] = msgspec.toml.encode({"data": roles}).decode()
     if outcome.informed:
         times_ms, counts = zip(*outcome.informed, strict=True)
         result.tables["coverage"] = {"time_ms": list(times_ms), "share": [count / peers for count in counts]}

@@ -39,6 +39,8 @@ class Agent:
     partitions: ClassVar[tuple[Partition, ...]] = ("horizontal", "vertical", "mixed")
     lingers: ClassVar[bool] = False
     """Whether the other peers go on after `learn` returns, until the network is quiet."""
+    needs_codebook: ClassVar[bool] = False
+    """Whether it counts against `job.codebook`."""
 
     def __init__(self, peer: Peer) -> None:
         self.peer = peer

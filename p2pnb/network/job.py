@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from p2pnb.data.codebook import Codebook
 from p2pnb.data.dataset import Partition
 from p2pnb.privacy.policy import Policy
 
@@ -39,3 +40,5 @@ class Job(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     target: str = "class"
     keys: list[str] = []
     shared: list[str] = []
+    codebook: Codebook | None = None
+    """Given to the protocols that set `needs_codebook`."""

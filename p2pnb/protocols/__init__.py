@@ -18,6 +18,7 @@ _BUILT_IN = {
     "weighted": "weighted:Weighted",
     "tree": "tree:Tree",
     "gossip": "gossip:Gossip",
+    "secure-sum": "secure_sum:SecureSum",
 }
 _registered: dict[str, type[Agent]] = {}
 
