@@ -19,6 +19,7 @@ _BUILT_IN = {
     "tree": "tree:Tree",
     "gossip": "gossip:Gossip",
     "secure-sum": "secure_sum:SecureSum",
+    "secure-product": "secure_product:SecureProduct",
 }
 _registered: dict[str, type[Agent]] = {}
 

@@ -136,6 +136,10 @@ class Counting(Agent):
             raise Refusal("it has no table")
         return self.peer.table
 
+    def heed(self, sender: str) -> None:
+        if sender != self.job.learner:
+            raise Refusal("only the Learner may ask that")
+
     async def own_summary(self, level: Level = Level.VALUES) -> Summary:
         return await self.scan(self.table, *grouping(self.table.names, self.job, level))
 

@@ -83,10 +83,6 @@ class SecureSumSite(Counting):
             raise Refusal("it restarted and lost its keys")
         return self._session
 
-    def heed(self, sender: str) -> None:
-        if sender != self.job.learner:
-            raise Refusal("only the Learner may ask that")
-
     @handles
     def begin(self, sender: str, request: Begin) -> Ready:
         self.heed(sender)
