@@ -155,7 +155,7 @@ def packed(pack: Sequence[Labels], index: np.ndarray | int = 0, size: int = 1) -
     combinations = size
     for column in pack:
         combinations *= len(column.values) + 1
-    keys = pack[0].codes.astype(np.int16 if combinations < 2**15 else np.int64)
+    keys: np.ndarray = pack[0].codes.astype(np.int16 if combinations < 2**15 else np.int64)
     offset = 1
     for column in pack[1:]:
         keys *= len(column.values) + 1

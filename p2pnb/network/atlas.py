@@ -106,12 +106,13 @@ class Atlas:
     def _walk(self, home: str) -> list[str]:
         """Depth first, nearest neighbour first; among equals, the one that is easiest to strand."""
         graph, seen, stack = self._graph, dict[str, None](), [home]
+        ways_out = dict(graph.degree)
         while stack:
             if (peer := stack.pop()) not in seen:
                 seen[peer] = None
-                onward = [
-                    (self._length(peer, to), len(graph[to]), to) for to in graph[peer] if to not in seen
-                ]
+                for neighbour in graph[peer]:
+                    ways_out[neighbour] -= 1
+                onward = [(self._length(peer, to), ways_out[to], to) for to in graph[peer] if to not in seen]
                 stack.extend(to for *_, to in sorted(onward, reverse=True))
         return list(seen)
 

@@ -21,8 +21,6 @@ class Traveller(Message):
     """The mobile agent. It is data, never code."""
 
     itinerary: list[str]
-    waits: bool
-    """Whether it waits for a site that is out of reach, or leaves it for a later leg."""
     visited: list[str] = []  # noqa: RUF012  (msgspec copies an empty default)
     counts: list[Summary] = []  # noqa: RUF012
     """The running total of stacked rows, or else a summary for each site visited."""
@@ -47,34 +45,39 @@ class Mobile(Counting):
             visited, counts = [*visited, peer.name], [*counts, await self.own_summary()]
             if self.job.partition == "horizontal":
                 counts = [await self.add(counts)]
-        stop = next(filter(peer.can_reach, ahead), ahead[0] if ahead and agent.waits else None)
-        if stop is None:
-            return Traveller(ahead, agent.waits, visited, counts)
-        return await peer.forward(stop, Traveller(ahead, agent.waits, visited, counts))
+        # It passes over sites that are out of reach, unless it was sent out for one alone.
+        stop = ahead[0] if len(ahead) == 1 and not visited else next(filter(peer.can_reach, ahead), None)
+        agent = Traveller(ahead, visited, counts)
+        return agent if stop is None else await peer.forward(stop, agent)
 
     async def learn(self) -> Learnt:
-        visited: list[str] = []
-        counts: list[Summary] = []
-        ahead = self.peer.atlas.tour(self.peer.name, self.job.sites)
-        for waits in False, True:
-            legs = deque(ahead[start : start + LEG_SITES] for start in range(0, len(ahead), LEG_SITES))
-            ahead = []
-            while legs:
-                agent = await self.travel(legs.popleft(), waits)
-                visited += agent.visited
-                counts += agent.counts
-                ahead += agent.itinerary
-        self.require(visited)
+        home = Traveller([])  # What the legs have brought back.
+        tour = self.peer.atlas.tour(self.peer.name, self.job.sites)
+        while tour:
+            for start in range(0, len(tour), LEG_SITES):
+                await self.travel(tour[start : start + LEG_SITES], home)
+            visited = set(home.visited)
+            missed = deque(site for site in tour if site not in visited)
+            # Wait for those in turn. Once one is back, others may be too.
+            while missed and not await self.travel([missed.popleft()], home):
+                pass
+            tour = list(missed)
+        self.require(home.visited)
         if self.job.partition == "horizontal":
-            return learn_from_total(self.job, counts, set(visited))
-        return await self.finish(dict(zip(visited, counts, strict=True)))
+            return learn_from_total(self.job, home.counts, set(home.visited))
+        return await self.finish(dict(zip(home.visited, home.counts, strict=True)))
 
-    async def travel(self, leg: list[str], waits: bool) -> Traveller:
-        """Send the agent round one leg, starting from here, without any site that has let it down."""
-        while True:
+    async def travel(self, leg: list[str], home: Traveller) -> bool:
+        """Send the agent round one leg, again without any site that lets it down. Did it come back?"""
+        while leg:
             try:
-                return await self.peer.ask(self.peer.name, Traveller(leg, waits))
+                agent = await self.peer.ask(self.peer.name, Traveller(leg))
             except Unreachable as error:
                 if error.peer not in leg:
                     raise
                 leg = [site for site in leg if site != error.peer]
+            else:
+                home.visited += agent.visited
+                home.counts += agent.counts
+                return True
+        return False

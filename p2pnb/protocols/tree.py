@@ -12,11 +12,15 @@ from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Peer
 from p2pnb.network.wire import Discreet, Message
 from p2pnb.privacy.disclosure import Disclosure
-from p2pnb.protocols.counting import Counting, learn_from_total
+from p2pnb.protocols.counting import Counting, Counts, learn_from_total
 
 
 class AddUp(Discreet):
-    pass
+    """Asks a peer for the `Subtotal` of its subtree."""
+
+
+class Report(Discreet):
+    """Asks a site that the tree missed for its own counts."""
 
 
 class Subtotal(Message):
@@ -51,7 +55,7 @@ class Tree(Counting):
         asked = children.get(self.peer.name, [])
         own = asyncio.create_task(self.own_summary()) if self.peer.table is not None else None
         while asked:
-            replies = await self.peer.ask_all(asked, request=AddUp())
+            replies = await self.peer.ask_all(asked, AddUp())
             parts += [reply.summary for reply in replies.values() if reply.summary is not None]
             away = [child for child in asked if child not in replies]
             absent += away + [name for reply in replies.values() for name in reply.absent]
@@ -60,7 +64,14 @@ class Tree(Counting):
             parts.append(await own)
         return Subtotal(await self.add(parts) if parts else None, absent)
 
+    @handles
+    async def report(self, sender: str, request: Report) -> Counts:
+        return Counts(await self.own_summary())
+
     async def learn(self) -> Learnt:
         total = await self.peer.ask(self.peer.name, AddUp())
-        parts = [] if total.summary is None else [total.summary]
-        return learn_from_total(self.job, parts, set(self.job.sites).difference(total.absent))
+        absent = set(total.absent)
+        # A site may have been out of its parent's reach only because the parent was cut off.
+        late = await self.peer.ask_all([site for site in self.job.sites if site in absent], Report())
+        parts = [reply.summary for reply in (total, *late.values()) if reply.summary is not None]
+        return learn_from_total(self.job, parts, (set(self.job.sites) - absent).union(late))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import simpy
+from simpy.events import NORMAL
 
 NS_PER_MS = 1_000_000
 
@@ -16,18 +17,12 @@ class Action(Protocol):
     def fire(self) -> None: ...
 
 
-class Livelock(Exception):
-    """Time cannot advance, because the actions of one instant keep adding more."""
-
-    def __init__(self, actions: list[Action]) -> None:
-        self.actions = actions
-
-
 class _Instant(simpy.Event):
     """A SimPy event that has already succeeded, as a `Timeout` has, and can be scheduled again."""
 
     _ok = True
     _value = None
+    when_ns: int
 
 
 class Clock:
@@ -36,12 +31,11 @@ class Clock:
     An instant is one SimPy event however many actions share it, and spent events are used again.
     """
 
-    def __init__(self, most_added_actions: int) -> None:
+    def __init__(self) -> None:
         self.now = 0
         self.agenda: dict[int, list[Action]] = {}
         self.stopped = False
         self._environment = simpy.Environment()
-        self._most_added_actions = most_added_actions
         self._spent: list[_Instant] = []
         self._callbacks: list[Callable[[Any], None]] = [self._begin]
 
@@ -50,9 +44,9 @@ class Clock:
             actions.append(action)
             return
         self.agenda[when_ns] = [action]
-        event = self._spent.pop() if self._spent else _Instant(self._environment)
-        event.callbacks = self._callbacks
-        self._environment.schedule(event, delay=when_ns - self.now)
+        instant = self._spent.pop() if self._spent else _Instant(self._environment)
+        instant.callbacks, instant.when_ns = self._callbacks, when_ns
+        self._environment.schedule(instant, NORMAL, when_ns - self.now)
 
     def run(self) -> None:
         """Go on until stopped, or until nothing is left to do."""
@@ -60,22 +54,9 @@ class Clock:
         while agenda and not self.stopped:
             step()
 
-    def _begin(self, event: Any) -> None:
-        self._spent.append(event)
-        self.now = int(self._environment.now)
-        self.finish_instant(self.now)
-
-    def finish_instant(self, now: int) -> None:
-        """Run what is due, and whatever that makes due at once."""
-        agenda, allowance = self.agenda, self._most_added_actions
-        actions = agenda[now]
-        while True:
-            added = agenda[now] = []
-            for action in actions:
-                action.fire()
-            if not added:
-                break
-            if (allowance := allowance - len(added)) < 0:
-                raise Livelock(added)
-            actions = added
-        del agenda[now]
+    def _begin(self, instant: Any) -> None:
+        self.now = now = instant.when_ns
+        self._spent.append(instant)
+        for action in self.agenda[now]:  # The list grows by whatever its actions make due at once.
+            action.fire()
+        del self.agenda[now]

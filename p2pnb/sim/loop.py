@@ -7,30 +7,40 @@ from contextvars import Context, ContextVar, copy_context
 from itertools import count
 from typing import Any
 
-from p2pnb.sim.clock import Clock, Livelock
+from p2pnb.sim.clock import Clock
 
 OWNER: ContextVar[str] = ContextVar("owner")
 """The name of the peer whose code is running. Tasks and timers inherit it."""
 
 
+class Livelock(Exception):
+    """Time cannot advance, because the actions of one instant keep adding more."""
+
+
+def _stand_still() -> None:
+    raise Livelock(f"time stands still: {OWNER.get('a peer')} keeps scheduling work with no delay")
+
+
 class Timer:
     """A callback on the clock. It stands in for asyncio's handles."""
 
-    __slots__ = ("_args", "_callback", "_when_ns", "context")
+    __slots__ = ("_args", "_callback", "_cancelled", "_context", "_when_ns")
 
     def __init__(self, when_ns: int, callback: Callable[..., Any], args: tuple, context: Context) -> None:
         self._callback: Callable[..., Any] | None = callback
-        self._when_ns, self._args, self.context = when_ns, args, context
+        self._when_ns, self._args, self._context = when_ns, args, context
+        self._cancelled = False
 
     def fire(self) -> None:
-        if self._callback is not None:
-            self.context.run(self._callback, *self._args)
+        if (callback := self._callback) is not None:
+            self._callback = None
+            self._context.run(callback, *self._args)
 
     def cancel(self) -> None:
-        self._callback, self._args = None, ()
+        self._callback, self._args, self._cancelled = None, (), True
 
     def cancelled(self) -> bool:
-        return self._callback is None
+        return self._cancelled
 
     def when(self) -> float:
         return self._when_ns / 1e9
@@ -55,9 +65,11 @@ class _Task(asyncio.Task):
 
 # Only timing and tasks are implemented: a simulated peer has no sockets, threads or signals.
 class SimulatedLoop(asyncio.AbstractEventLoop):
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, most_at_once: int) -> None:
         self._clock = clock
         self._numbers = count()
+        self._most_at_once = self._allowance = most_at_once
+        self._instant_ns = 0
         self.tasks: dict[str, dict[asyncio.Task, None]] = {}
         """The unfinished tasks of each peer that has any."""
 
@@ -67,8 +79,16 @@ class SimulatedLoop(asyncio.AbstractEventLoop):
     def call_at_ns(
         self, when_ns: int, callback: Callable[..., Any], *args: Any, context: Context | None = None
     ) -> Timer:
+        if when_ns <= (now := self._clock.now):
+            if self._instant_ns != now:
+                self._instant_ns, self._allowance = now, self._most_at_once
+            when_ns, self._allowance = now, self._allowance - 1
+            if not self._allowance:
+                self._clock.at(
+                    now, Timer(now, _stand_still, (), copy_context() if context is None else context)
+                )
         timer = Timer(when_ns, callback, args, copy_context() if context is None else context)
-        self._clock.at(max(when_ns, self._clock.now), timer)
+        self._clock.at(when_ns, timer)
         return timer
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
@@ -109,16 +129,22 @@ class SimulatedLoop(asyncio.AbstractEventLoop):
         try:
             yield
         finally:
-            clock = self._clock
-            due = clock.agenda.setdefault(clock.now, [])
-            due[:] = [action for action in due if isinstance(action, Timer)]
-            for owner in self.tasks:
-                self.cancel_tasks(owner)
             try:
-                with suppress(Livelock):
-                    clock.finish_instant(clock.now)
+                self._unwind()
             finally:
                 asyncio._set_running_loop(None)
+
+    def _unwind(self) -> None:
+        due = self._clock.agenda.setdefault(self._clock.now, [])
+        self._allowance = self._most_at_once
+        for owner in self.tasks:
+            self.cancel_tasks(owner)
+        with suppress(Exception):  # The run is over, and its own error, if any, is the one to see.
+            for action in due:
+                if not self.tasks:
+                    break
+                if isinstance(action, Timer):
+                    action.fire()
 
     def get_debug(self) -> bool:
         return False

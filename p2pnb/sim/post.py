@@ -63,7 +63,7 @@ class Post:
         size = len(body) + _HEADER_BYTES
         letter = Letter(sender, target, handler, body, size, attempt, is_reply, is_refusal, on_settled)
         if target is sender.host:
-            self._loop.call_soon(self._deliver_at_home, letter)
+            self._loop.call_soon(self._deliver_at_home, letter, context=sender.context.copy())
         else:
             self._transport.send(letter, size)
 
@@ -124,16 +124,16 @@ class Post:
     def _take_reply(self, letter: Letter) -> None:
         attempt = letter.attempt
         assert attempt is not None
-        if not attempt.wanted:
-            return
         if letter.is_refusal:
-            self._fail(attempt, Unreachable(*decode_excuse(letter.body)))
+            if attempt.wanted:
+                self._fail(attempt, Unreachable(*decode_excuse(letter.body)))
             return
         reply = letter.handler.decode_reply(letter.body)
         if self._observer is not None and letter.sender.host is not letter.target:
             self._observer(letter.target.name, letter.sender.name, reply)
-        self.exchanges += attempt.request.exchanges(reply)
-        attempt.settle(reply)
+        if attempt.wanted:
+            self.exchanges += attempt.request.exchanges(reply)
+            attempt.settle(reply)
 
     def _dropped(self, letter: Letter) -> None:
         attempt = letter.attempt

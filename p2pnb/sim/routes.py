@@ -45,6 +45,10 @@ def _reverse(route: Route) -> Route:
     return tuple([link.back for link in reversed(route)])
 
 
+def _intact(route: Route) -> bool:
+    return all(link.up for link in route)
+
+
 class Routes:
     """A pair of hosts costs a search from both ends. A host whose searches have cost as much as a
     full tree gets one, which serves until something is repaired."""
@@ -73,14 +77,11 @@ class Routes:
         if (link := source.links.get(target.name)) is not None and link.up:
             return (link,)
         route = self._kept.get((source, target))
-        if route is None or not self._intact(route):
+        if route is None or (self._anything_failed and not _intact(route)):
             route = self._choose(source, target)
             if route is not None:
                 self._kept[source, target], self._kept[target, source] = route, _reverse(route)
         return route
-
-    def _intact(self, route: Route) -> bool:
-        return not self._anything_failed or all(link.up for link in route)
 
     def _choose(self, source: Host, target: Host) -> Route | None:
         if target.down_since_ns is not None:
@@ -93,7 +94,7 @@ class Routes:
             if one in self._trees:
                 if not (route := self._trees[one].route_home(other)):
                     return None
-                if self._intact(route):
+                if _intact(route):
                     return route if one is target else _reverse(route)
         return self._search(source, target)
 

@@ -2,21 +2,23 @@
 
 import asyncio
 import gc
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from random import Random
 
 from p2pnb.errors import Failed, listed
 from p2pnb.network.agent import Learnt, handlers_of, has_start
 from p2pnb.network.atlas import Atlas
+from p2pnb.network.guard import guarded
 from p2pnb.network.outcome import Outcome, SiteCost
 from p2pnb.network.peer import Unreachable
+from p2pnb.privacy.policy import Policy
 from p2pnb.seeds import stream_seed
-from p2pnb.sim.clock import NS_PER_MS, Clock, Livelock, to_ns
+from p2pnb.sim.clock import NS_PER_MS, Clock, to_ns
 from p2pnb.sim.conditions import Churn
 from p2pnb.sim.faults import Faults
 from p2pnb.sim.hardware import Host, Link, build_hosts
-from p2pnb.sim.loop import OWNER, SimulatedLoop, Timer
+from p2pnb.sim.loop import Livelock, SimulatedLoop
 from p2pnb.sim.peer import SimulatedPeer
 from p2pnb.sim.post import Observer, Post
 from p2pnb.sim.routes import Routes
@@ -32,20 +34,27 @@ _ACTIONS_IN_AN_INSTANT = 1_000_000
 class Simulation:
     """Joins the parts, and keeps peers in step with their hosts' failures."""
 
+    transport_type = Transport
+    """A traced run has its own, so that the others pay nothing for tracing."""
+
     def __init__(self, scenario: Scenario, observer: Observer | None = None) -> None:
+        if (policy := scenario.job.settings.policy) != "open":
+            protocol = guarded(scenario.protocol, policy if isinstance(policy, Policy) else Policy(), {})
+            scenario = replace(scenario, protocol=protocol)
         self.scenario = scenario
         topology = scenario.topology
         self.hosts = build_hosts(topology)
         self.atlas = Atlas(topology.graph, lambda one, other: topology.link(one, other).latency_ms)
-        self.clock = Clock(_ACTIONS_IN_AN_INSTANT + 20 * len(self.hosts))
-        self.loop = SimulatedLoop(self.clock)  # type: ignore[abstract]
+        self.clock = Clock()
+        most_at_once = _ACTIONS_IN_AN_INSTANT + 20 * sum(1 + len(host.links) for host in self.hosts.values())
+        self.loop = SimulatedLoop(self.clock, most_at_once)  # type: ignore[abstract]
         self.routes = Routes(self.hosts)
         patience_ns, losses = (
             to_ns(scenario.job.settings.patience_ms),
             Random(stream_seed(scenario.seed, "loss")),
         )
-        self.transport = Transport(self.clock, self.loop, self.routes, patience_ns, losses)
-        handlers = handlers_of(scenario.protocol)
+        self.transport = self.transport_type(self.clock, self.loop, self.routes, patience_ns, losses)
+        handlers = handlers_of(scenario.protocol)  # type: ignore[arg-type]
         self.post = Post(self.clock, self.loop, self.transport, handlers, self._wake, observer)
         self._faults = Faults(self)
         self._result: Learnt | str | None = None
@@ -86,11 +95,8 @@ class Simulation:
         try:
             self.clock.run()
         except Livelock as livelock:
-            timers = (action for action in livelock.actions if isinstance(action, Timer))
-            busy = Counter(timer.context.get(OWNER, "") for timer in timers)
-            culprits = listed(name for name, _ in busy.most_common() if name)
             self._result = None
-            self._end(f"time stands still: {culprits} keeps scheduling work with no delay")
+            self._end(str(livelock))
         if self._result is None:
             self._end(f"deadlock: nothing is on its way, yet {listed(self.loop.tasks)} still wait")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import ceil
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -111,7 +112,7 @@ class Transport:
     def cross(self, piece: Piece, link: Link) -> None:
         clock = self._clock
         start_ns = link.free_ns if link.free_ns > clock.now else clock.now
-        link.free_ns = sent_ns = start_ns + int(piece.size_bytes * link.ns_per_byte + 0.5)
+        link.free_ns = sent_ns = start_ns + ceil(piece.size_bytes * link.ns_per_byte)
         piece.link_life = -1 if link.loss and self._random.random() < link.loss else link.life
         self.hops += piece.counts
         clock.at(sent_ns + link.latency_ns, piece)

@@ -1,0 +1,23 @@
+"""One simulated run from plain Python values."""
+
+from pathlib import Path
+
+import msgspec
+import pandas as pd
+
+from p2pnb.lab.point import Point
+from p2pnb.lab.record import simulate
+
+
+def run_point(config):
+    return simulate(msgspec.convert(config, Point), Path())
+
+
+def learn(sites, protocol="batched", *, test=None, settings=None, topology=None, **data):
+    """`sites` maps a name to rows (dicts) or columns; the class is `y`."""
+    data = {"target": "y", "sites": {name: pd.DataFrame(table) for name, table in sites.items()}} | data
+    if test is not None:
+        data["test"] = pd.DataFrame(test)
+    return run_point(
+        {"data": data, "learn": {"protocol": protocol} | (settings or {}), "topology": topology or {}}
+    )
