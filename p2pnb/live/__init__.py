@@ -1,0 +1,1 @@
+"""The live runtime: sites on real sockets, under mutual TLS."""

@@ -1,0 +1,62 @@
+"""What peers say to set a run up and to wind it down. None of it counts as `messages` or `bytes`.
+
+The Learner sends each peer a `Hello` with an `Invitation`, and gets an `Answer`. It sends the `Plan`
+to those that accept, which connect to each other. When all are ready it says go: that is time zero.
+At the end it collects each peer's `Tally`.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from p2pnb.live.limits import MAX_PEERS
+from p2pnb.network.job import Settings
+
+Excuses = dict[str, str]
+"""Peers that cannot be reached, and why."""
+
+Names = Annotated[list[str], Meta(max_length=MAX_PEERS)]
+
+
+class Plan(Struct, frozen=True):
+    members: Names
+    """The peers of the run, the Learner first. Each dials those that follow it."""
+    sites: Names
+    absent: Excuses
+
+
+class Invitation(Struct, frozen=True):
+    settings: Settings
+    seed: int
+    codebook: dict[str, str]
+    under_way: tuple[Plan, Excuses] | None = None
+    """For a peer that may have restarted: what it was told before time zero."""
+
+
+class Hello(Struct, frozen=True):
+    """Names the run that a connection is for. Only that run's Learner is listened to about its terms."""
+
+    learner: str
+    run: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    invitation: Invitation | None = None
+
+
+class Answer(Struct, frozen=True):
+    has_table: bool = True
+    refusal: str = ""
+    columns: dict[str, bool] = {}
+    """Each column of the table, and whether it is numeric."""
+
+
+class Tally(Struct):
+    """What one peer has seen of a run."""
+
+    exchanges: int = 0
+    messages: int = 0
+    hops: int = 0
+    bytes_out: int = 0
+    bytes_in: int = 0
+    compute_ms: float = 0.0
+    informed_ms: float | None = None
+    excuses: Excuses = {}
+    busy: bool = False

@@ -1,0 +1,131 @@
+"""A peer's side of a run that another peer leads."""
+
+import asyncio
+from functools import partial
+
+from p2pnb.errors import listed
+from p2pnb.live import limits
+from p2pnb.live.channel import Channel
+from p2pnb.live.connection import Connection, Declined, printable
+from p2pnb.live.control import Answer, Excuses, Invitation, Plan
+from p2pnb.live.frames import Frame, FrameReader, Kind, Violation
+from p2pnb.live.host import Host
+from p2pnb.live.session import Session, columns_of
+from p2pnb.network.peer import Refusal
+
+
+class Guest(Session):
+    """The terms of a run come from its Learner's own connection, after a restart too, or not at all."""
+
+    def __init__(self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation) -> None:
+        super().__init__(host, frames, learner, run, invitation)
+        self._answer = self.loop.create_task(self._consider())
+
+    async def _consider(self) -> Answer:
+        self.log.info("%s asks for %s", self.learner, printable(self.settings.protocol))
+        try:
+            self._check_codebook()
+            await self.prepare()
+        except Refusal as refusal:
+            self.log.warning("refused %s: %s", self.learner, printable(str(refusal)))
+            return Answer(self.host.has_table, f"refused: {refusal}")
+        return Answer(self.host.has_table, columns=columns_of(self.part.table))
+
+    def _check_codebook(self) -> None:
+        own, theirs = self.host.codebook, self.invitation.codebook
+        if differing := [f"data.{key}" for key in own if own[key] != theirs.get(key)]:
+            raise Refusal(
+                f"its codebook and the Learner's differ in {listed(differing)}: "
+                "agree on one, and copy it to [data] in each site.toml"
+            )
+
+    async def serve_learner(self, connection: Connection, invitation: Invitation) -> None:
+        channel = self.channel(self.learner)
+        try:
+            answer = await connection.while_working(asyncio.shield(self._answer))
+            await connection.send(Frame.of(Kind.ANSWER, answer))
+            if answer.refusal:
+                self.close()
+                return
+            if invitation.under_way is not None:
+                self._meet(invitation.under_way[0])
+                self._go(invitation.under_way[1])
+            await channel.carry(connection)
+        finally:
+            channel.count_down()
+
+    async def serve_member(self, connection: Connection) -> None:
+        async with asyncio.timeout(limits.GREETING_S):
+            await self.until(lambda: self.plan)
+        if self.plan is None or connection.name not in self.plan.members:
+            await connection.decline(f"is in no such run with {connection.name}")
+            return
+        await connection.send(Frame.of(Kind.ANSWER, Answer()))
+        await self.channel(connection.name).carry(connection)
+
+    def steer(self, sender: str, frame: Frame) -> None:
+        if sender != self.learner:
+            raise Violation(f"a {frame.kind.name} frame, which only the Learner may")
+        match frame.kind:
+            case Kind.MEET:
+                self._meet(frame.content(Plan))
+            case Kind.GO if self.plan is not None:
+                self._go(frame.content(Excuses))
+            case Kind.POLL:
+                self.channel(sender).post(Frame.of(Kind.TALLY, self.current_tally()))
+            case Kind.END:
+                self.close()
+            case _:
+                raise Violation(f"a {frame.kind.name} frame out of turn")
+
+    def changed(self, channel: Channel) -> None:
+        super().changed(channel)
+        if channel.name == self.learner and channel.excuse and not self.closed:
+            self.log.warning("given up: its Learner %s %s", channel.name, channel.excuse)
+            self.close()
+
+    def close(self) -> None:
+        if not self.closed:
+            self.log.info("ended")
+            super().close()
+
+    def _meet(self, plan: Plan) -> None:
+        if self.plan is not None:
+            return
+        self._check(plan)
+        self.log.info("the sites are %s", printable(", ".join(plan.sites)))
+        self.adopt(plan)
+        for name in plan.members[1:]:
+            if name != self.name:
+                self.channel(name)
+        followers = [self.channel(name) for name in plan.members[plan.members.index(self.name) + 1 :]]
+        for channel in followers:
+            self.spawn(channel.keep_dialling(partial(self._connect, channel.name)), is_chore=True)
+        self.spawn(self._report_ready(followers), is_chore=True)
+
+    def _check(self, plan: Plan) -> None:
+        if (
+            plan.members[:1] != [self.learner]
+            or self.name not in plan.members
+            or (self.name in plan.sites) != self.host.has_table
+            or any(len(set(names)) < len(names) for names in (plan.members, plan.sites))
+            or len(plan.absent) > limits.MAX_PEERS
+        ):
+            raise Violation("a plan that does not fit this site")
+
+    async def _connect(self, name: str) -> Connection:
+        try:
+            return (await self.greet(name))[0]
+        except Declined as refusal:
+            self.log.info("%s %s", name, refusal)
+            raise
+
+    async def _report_ready(self, followers: list[Channel]) -> None:
+        await self.until(lambda: all(channel.up or channel.breaks or channel.excuse for channel in followers))
+        excuses = {channel.name: channel.excuse for channel in followers if channel.excuse}
+        self.channel(self.learner).post(Frame.of(Kind.READY, excuses))
+
+    def _go(self, excuses: Excuses) -> None:
+        assert self.plan is not None
+        if not self.started:
+            self.start({name: excuses[name] for name in self.plan.members if name in excuses})

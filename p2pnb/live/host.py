@@ -1,0 +1,39 @@
+"""What a run needs from the site that it runs at: a folder's site, or a throwaway one."""
+
+from abc import ABC, abstractmethod
+from logging import Logger
+from typing import NamedTuple
+
+from p2pnb.data.table import MemoryTable, Table
+from p2pnb.live.emulation import Emulation
+from p2pnb.live.tls import Contacts
+from p2pnb.network.agent import Agent
+from p2pnb.network.job import Job, Settings
+
+
+class Part(NamedTuple):
+    """What a site brings to one run."""
+
+    protocol: type[Agent]
+    table: Table | None
+    test_rows: MemoryTable | None
+
+
+class Host(ABC):
+    name: str
+    has_table: bool
+    log: Logger
+    codebook: dict[str, str]
+    """A digest of each key of the codebook, by which sites see whether they agree."""
+    emulation: Emulation | None = None
+
+    @abstractmethod
+    def contacts(self) -> Contacts: ...
+
+    @abstractmethod
+    def prepare(self, learner: str, settings: Settings) -> Part:
+        """Load whatever a run needs, or raise `Refusal`. It may be slow, so it has a thread."""
+
+    @abstractmethod
+    def job(self, learner: str, settings: Settings, sites: list[str]) -> Job:
+        """The job, with all that concerns the data taken from this site's own codebook."""

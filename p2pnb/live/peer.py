@@ -1,0 +1,84 @@
+"""`Peer`, on real sockets."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from random import Random
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import networkx as nx
+
+from p2pnb.live.control import Plan
+from p2pnb.network.atlas import Atlas
+from p2pnb.network.job import Job
+from p2pnb.network.peer import FORWARDED, Peer, Unreachable
+from p2pnb.network.wire import Message
+from p2pnb.seeds import stream_seed
+
+if TYPE_CHECKING:
+    from p2pnb.live.session import Session
+
+T = TypeVar("T")
+
+
+class LivePeer(Peer):
+    def __init__(self, session: Session, job: Job, plan: Plan) -> None:
+        self.name, self.job = session.name, job
+        self.table, self.test_rows = session.part.table, session.part.test_rows
+        self._session = session
+        self._random = Random(stream_seed(session.invitation.seed, "choices", self.name, "0"))
+        if (emulation := session.host.emulation) is None:
+            graph = nx.complete_graph(dict.fromkeys([*plan.members, *plan.sites]))
+            self.atlas = Atlas(graph, lambda one, other: 1)
+        else:
+            graph, link = emulation.topology.graph, emulation.topology.link
+            self.atlas = Atlas(graph, lambda one, other: link(one, other).latency_ms)
+        self._neighbours = list(graph[self.name])
+
+    @property
+    def neighbours(self) -> list[str]:
+        return list(self._neighbours)
+
+    @property
+    def random(self) -> Random:
+        return self._random
+
+    def secret(self, size_bytes: int) -> bytes:
+        return secrets.token_bytes(size_bytes)
+
+    def send(self, to: str | Iterable[str], message: Message) -> None:
+        for name in (to,) if isinstance(to, str) else to:
+            self._session.post.tell(name, message)
+
+    async def ask(self, to: str, request: Message) -> Any:
+        return await self._session.post.ask(to, request)
+
+    async def _ask_at_once(self, requests: Mapping[str, Message]) -> dict[str, Any]:
+        replies = {}
+
+        async def ask(name: str) -> None:
+            with suppress(Unreachable):
+                replies[name] = await self.ask(name, requests[name])
+
+        await asyncio.gather(*map(ask, requests))
+        return {name: replies[name] for name in requests if name in replies}
+
+    async def forward(self, to: str, request: Message) -> Any:
+        await self._session.post.forward(to, request)
+        return FORWARDED
+
+    def can_reach(self, name: str) -> bool:
+        return name == self.name or self._session.channel(name).up
+
+    async def compute(self, cost_ns: float, work: Callable[..., T], *args: Any) -> T:
+        return await self._session.compute(work, *args)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._session.spawn(work)
+
+    def mark_informed(self) -> None:
+        if self._session.tally.informed_ms is None:
+            self._session.tally.informed_ms = self._session.elapsed_ms

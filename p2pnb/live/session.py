@@ -1,0 +1,189 @@
+"""One run at one peer: its channels to the others, its agent and its tasks."""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, MutableMapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
+from typing import Any, TypeVar
+
+from p2pnb.data.table import Table
+from p2pnb.live import limits
+from p2pnb.live.channel import Channel
+from p2pnb.live.connection import Connection, dial, printable
+from p2pnb.live.control import Answer, Excuses, Hello, Invitation, Plan, Tally
+from p2pnb.live.frames import Frame, FrameReader, Kind, Violation
+from p2pnb.live.host import Host, Part
+from p2pnb.live.peer import LivePeer
+from p2pnb.live.post import Post
+from p2pnb.network.agent import Agent
+
+T = TypeVar("T")
+
+
+class _RunLog(logging.LoggerAdapter):
+    def process(self, message: Any, options: MutableMapping[str, Any]) -> tuple[Any, Any]:
+        return f"{self.extra['run']} {message}", options  # type: ignore[index]
+
+
+def columns_of(table: Table | None) -> dict[str, bool]:
+    return {} if table is None else dict.fromkeys(table.names, False) | dict.fromkeys(table.numeric, True)
+
+
+class Session(ABC):
+    """What the Learner and the other peers have in common. The steps are `prepare`, `adopt` and `start`."""
+
+    part: Part
+    post: Post
+    agent: Agent
+
+    def __init__(self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation) -> None:
+        self.host, self.name, self.learner, self.run = host, host.name, learner, run
+        self.invitation, self.settings = invitation, invitation.settings
+        self.log = _RunLog(host.log, {"run": f"run {run}:"})
+        self.loop = asyncio.get_running_loop()
+        self.channels: dict[str, Channel] = {}
+        self.tally = Tally()
+        self.plan: Plan | None = None
+        self.started = self.closed = False
+        self._frames = frames
+        self._patience_s = self.settings.patience_ms / 1000
+        self._zero_s = 0.0
+        self._news = asyncio.Event()
+        self._processor = ThreadPoolExecutor(1)
+        self._work: set[asyncio.Task] = set()
+        self._chores: set[asyncio.Task] = set()
+
+    async def prepare(self) -> None:
+        """Raises `Refusal`."""
+        work = self.host.prepare, self.learner, self.settings
+        self.part = await self.loop.run_in_executor(self._processor, *work)
+
+    def adopt(self, plan: Plan) -> None:
+        job = self.host.job(self.learner, self.settings, plan.sites)
+        self.plan, self.post = plan, Post(self, plan.members)
+        self.agent = self.part.protocol(LivePeer(self, job, plan))
+        self._write_off(plan.absent)
+        self.notify()
+
+    def start(self, excuses: Excuses) -> None:
+        """Time zero."""
+        self.started, self._zero_s = True, self.loop.time()
+        self._write_off(excuses)
+        for channel in self.channels.values():
+            channel.count_down()
+        self.spawn(self.agent.start())
+        self.notify()
+
+    def close(self) -> None:
+        self.closed = True
+        for task in self._work | self._chores:
+            task.cancel()
+        for channel in self.channels.values():
+            channel.close("has left the run")
+        self._processor.shutdown(wait=False, cancel_futures=True)
+        self.notify()
+
+    @property
+    def elapsed_ms(self) -> float:
+        return (self.loop.time() - self._zero_s) * 1000
+
+    def current_tally(self) -> Tally:
+        self.tally.busy = bool(self._work) or any(channel.busy for channel in self.channels.values())
+        return self.tally
+
+    def channel(self, name: str) -> Channel:
+        if name not in self.channels:
+            self.channels[name] = Channel(name, self._patience_for(name), self)
+            if self.started:
+                self.channels[name].count_down()
+        return self.channels[name]
+
+    def _patience_for(self, name: str) -> float:
+        return min(self._patience_s, limits.MAX_PATIENCE_S) if name == self.learner else self._patience_s
+
+    def _write_off(self, excuses: Excuses) -> None:
+        for name, reason in excuses.items():
+            self.channel(name).close(printable(reason))
+
+    def spawn(self, work: Coroutine[Any, Any, None], is_chore: bool = False) -> None:
+        """Run a coroutine until the run ends. Chores are the runtime's own, and keep nobody waiting."""
+        if self.closed:
+            work.close()
+            return
+        tasks = self._chores if is_chore else self._work
+        tasks.add(task := self.loop.create_task(work, context=Context()))
+        task.add_done_callback(tasks.remove)
+        task.add_done_callback(self._report_error)
+
+    def _report_error(self, task: asyncio.Task) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self.log.error("error in the background", exc_info=error)
+
+    async def compute(self, work: Callable[..., T], *args: Any) -> T:
+        def timed() -> T:
+            start_s = time.perf_counter()
+            try:
+                return work(*args)
+            finally:
+                self.tally.compute_ms += (time.perf_counter() - start_s) * 1000
+
+        return await self.loop.run_in_executor(self._processor, timed)
+
+    def notify(self) -> None:
+        self._news.set()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait for something that changes with a channel or a step of the run, or for the run's end."""
+        while not (condition() or self.closed):
+            self._news.clear()
+            await self._news.wait()
+
+    async def greet(self, name: str, invitation: Invitation | None = None) -> tuple[Connection, Answer]:
+        """Dial a peer, and tell it which run this is."""
+        connection = await dial(self.host.contacts(), name, self._frames)
+        try:
+            await connection.send(Frame.of(Kind.HELLO, Hello(self.learner, self.run, invitation)))
+            return connection, await connection.expect(Kind.ANSWER, Answer, limits.MAX_FRAME_BYTES)
+        except BaseException:
+            connection.close()
+            raise
+
+    @abstractmethod
+    def steer(self, sender: str, frame: Frame) -> None:
+        """Act on a frame about the course of the run."""
+
+    # What channels report.
+
+    async def received(self, sender: str, frame: Frame) -> None:
+        if not (frame.is_letter or frame.kind == Kind.HANDED_ON):
+            self.steer(sender, frame)
+            return
+        if not self.started:  # The sender heard the Learner's go first.
+            async with asyncio.timeout(limits.SILENCE_S):
+                await self.until(lambda: self.started)
+        if not self.closed:
+            self.tally.bytes_in += frame.size_bytes * frame.is_letter
+            self.post.receive(sender, frame)
+
+    def launched(self, to: str, frame: Frame) -> float:
+        if not frame.is_letter:
+            return 0.0
+        emulation = self.host.emulation
+        self.tally.messages += 1
+        self.tally.bytes_out += frame.size_bytes
+        self.tally.hops += emulation.hops(to) if emulation else 1
+        return emulation.arrival_s(to, frame.size_bytes, self.loop.time()) if emulation else 0.0
+
+    def changed(self, channel: Channel) -> None:
+        self.notify()
+        if self.started and not self.closed:
+            if not channel.up:
+                self.post.lost(channel.name)
+            elif channel.name in self.agent.peer.neighbours:
+                self.loop.call_soon(self.agent.neighbour_returned, channel.name)
+
+    def complain(self, name: str, violation: Violation) -> None:
+        self.log.warning("dropped %s, which sent %s", name, violation)
