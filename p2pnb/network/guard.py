@@ -37,7 +37,7 @@ def guarded(protocol: type[Agent], policy: Policy, memory: Memory) -> type[Agent
             protocol.neighbour_returned(agent, name)
 
     hooks = [__init__, learn, neighbour_returned, *([start] if has_start(protocol) else [])]
-    methods = [*hooks, *map(_guarded_handler, handlers_of(protocol).values())]
+    methods = [*hooks, *map(_guarded_handler, handlers_of(cast(type, protocol)).values())]
     return type(protocol.__name__, (protocol,), {method.__name__: method for method in methods})
 
 
@@ -94,6 +94,8 @@ class _GuardedPeer:
 
     def __init__(self, peer: Peer, protocol: str, policy: Policy, memory: Memory) -> None:
         self._peer, self._policy, self._memory = peer, policy, memory
+        self._home: str | None = peer.name
+        """Where a message can go without leaving the site."""
         self._forbidden = policy.protocol_breach(protocol)
         self.table = None if peer.table is None else _WatchedTable(peer.table, policy)
 
@@ -117,13 +119,11 @@ class _GuardedPeer:
                 _refuse(self._forbidden or table.breach)
                 # Small cells that others brought to a total are for their own policies to judge.
                 if len(told.sites) == 1 or not table.summarised:
-                    content = (
-                        decode_summary(told.content) if isinstance(told.content, bytes) else told.content
-                    )
-                    _refuse(self._policy.content_breach(content))
+                    said = decode_summary(told.content) if isinstance(told.content, bytes) else told.content
+                    _refuse(self._policy.content_breach(said))
 
     def release(self, to: str, message: Any) -> Any:
-        if to != self._peer.name and message is not FORWARDED:
+        if to != self._home and message is not FORWARDED:
             self.vet(message)
         return message
 
@@ -145,8 +145,8 @@ class _GuardedPeer:
         return await self._peer.ask_each(requests)
 
     async def forward(self, to: str, request: Message) -> Any:
-        if to == self._peer.name:  # Its handler would take the reply for one that stays at home.
-            raise Refusal("a guarded peer cannot forward a request to itself")
+        if to == self._home:  # From now on, what looks like a reply to this peer may be for another.
+            self._home = None
         return await self._peer.forward(to, self.release(to, request))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:

@@ -11,8 +11,14 @@ from p2pnb.data.table import MemoryTable
 SMALL_CELL_ROWS = 3
 """A cell that describes fewer rows than this, but some, is small."""
 
+JOINED_COUNTS = "joined counts"
+"""Stands for a summary that counts rows of a join, and not of the site's table."""
+
 UNDESCRIBED = "undescribed data"
 """Stands for lists, arrays and bytes in a message that does not say what they are."""
+
+Content = Summary | MemoryTable | np.ndarray | None
+"""Counts, rows, or else just the number of rows behind each cell."""
 
 
 class Disclosure(msgspec.Struct, frozen=True):
@@ -22,11 +28,11 @@ class Disclosure(msgspec.Struct, frozen=True):
     """Whose rows it describes. It must be hashable. A summary of several sites covers all their rows."""
     what: str
     """A few words for the audit, such as "counts"."""
-    content: Summary | bytes | MemoryTable | np.ndarray | None = None
-    """A summary, an encoded summary, rows, or else just the number of rows behind each cell."""
+    content: Content | bytes = None
+    """Bytes are an encoded summary."""
 
 
-def cell_rows(content: Summary | MemoryTable | np.ndarray | None) -> np.ndarray:
+def cell_rows(content: Content) -> np.ndarray:
     """How many rows each cell describes. A row sent whole is a cell of one."""
     if isinstance(content, Summary):
         moments = (column.count[column.count > 0] for column in content.moments.values())

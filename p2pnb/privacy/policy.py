@@ -7,11 +7,10 @@ from collections.abc import Collection
 from typing import Annotated, Protocol
 
 import msgspec
-import numpy as np
 
 from p2pnb.data.summary import Summary
 from p2pnb.data.table import MemoryTable
-from p2pnb.privacy.disclosure import SMALL_CELL_ROWS, cell_rows
+from p2pnb.privacy.disclosure import SMALL_CELL_ROWS, Content, cell_rows
 
 _Limit = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -39,7 +38,7 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def protocol_breach(self, protocol: str) -> str | None:
         return None if protocol in self.allow else f"policy.allow does not list {protocol}"
 
-    def content_breach(self, content: Summary | MemoryTable | np.ndarray | None) -> str | None:
+    def content_breach(self, content: Content) -> str | None:
         """The first rule that forbids sending this in clear."""
         rows, columns = _categorical(content)
         for name, values in columns:
@@ -65,11 +64,11 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 "(policy.min_contributors)"
             )
         if memory.setdefault(site, named) != named:
-            return "an earlier sum over this table had other contributors, and the difference would reveal a site"
+            return "an earlier sum over its table had other contributors; the difference would reveal a site"
         return None
 
 
-def _categorical(content: object) -> tuple[int, list[tuple[str, int]]]:
+def _categorical(content: Content) -> tuple[int, list[tuple[str, int]]]:
     """The rows described, and each categorical column with its number of values."""
     if isinstance(content, Summary):
         groups = [(name, len(column.values)) for name, column in content.groups.items()]

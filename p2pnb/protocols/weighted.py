@@ -11,7 +11,7 @@ from p2pnb.network.agent import Learnt, handles
 from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Refusal
 from p2pnb.network.wire import Discreet, Message
-from p2pnb.privacy.disclosure import Disclosure
+from p2pnb.privacy.disclosure import JOINED_COUNTS, Disclosure
 from p2pnb.protocols.counting import Counts, Level, Surveying, count_joined, learn_from_join, scan_ns
 
 
@@ -33,7 +33,7 @@ class Finished(Counts):
     """A site's counts by class, as its rows stand in the join."""
 
     def discloses(self, sender: Sender) -> list[Disclosure]:
-        return [Disclosure((sender.name,), "joined counts", self.summary)]
+        return [Disclosure((sender.name,), JOINED_COUNTS, self.summary)]
 
 
 class Weighted(Surveying):
