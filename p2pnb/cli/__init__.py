@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from p2pnb.cli.plot import plot
 from p2pnb.cli.predict import predict
+from p2pnb.cli.report import report
 from p2pnb.cli.run import run
 from p2pnb.cli.topology import topology
 from p2pnb.errors import InputError
@@ -19,6 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(plot)
+app.command()(report)
 app.command()(predict)
 app.command()(topology)
 

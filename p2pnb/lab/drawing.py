@@ -111,9 +111,7 @@ def draw(graph: nx.Graph, title: str, out: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    kind = out.suffix.lower().removeprefix(".")
-    if kind not in _FORMATS:
-        raise InputError(f"{out}: end the name of a drawing in one of .{', .'.join(_FORMATS)}")
+    kind = format_of(out)
     if (links := graph.number_of_edges()) > MAX_DRAWN_LINKS:
         raise InputError(f"{links:,} links are too many to draw; the limit is {MAX_DRAWN_LINKS:,}")
     positions = layout(graph)
@@ -129,11 +127,27 @@ def draw(graph: nx.Graph, title: str, out: Path) -> None:
         figure.draw_without_rendering()  # settles the scale, which decides where labels have room
         _draw_labels(axes, graph, positions)
         figure.savefig(picture, format=kind)
+    save(out, picture.getvalue())
+
+
+def format_of(out: Path) -> str:
+    if (kind := out.suffix.lower().removeprefix(".")) not in _FORMATS:
+        raise InputError(f"{out}: end the name of a drawing in one of .{', .'.join(_FORMATS)}")
+    return kind
+
+
+def save(out: Path, content: bytes) -> None:
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(picture.getvalue())
+        out.write_bytes(content)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}; choose another place") from None
+
+
+def one_line(text: str, most_letters: int) -> str:
+    """A user's text, fit to draw: no control characters, which SVG cannot hold, and not too long."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= most_letters else text[: most_letters - 1] + "…"
 
 
 def _draw_links(axes: "Axes", graph: nx.Graph, positions: Positions) -> None:
@@ -175,9 +189,7 @@ def _draw_labels(axes: "Axes", graph: nx.Graph, positions: Positions) -> None:
     backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.5}
     taken: list = []
     for peer in sorted(peers, key=graph.degree, reverse=True)[:MAX_LABELS]:
-        text = "".join(letter if letter.isprintable() else " " for letter in labels.get(peer, peer))
-        if len(text) > MAX_LABEL_LENGTH:
-            text = text[: MAX_LABEL_LENGTH - 1] + "…"
+        text = one_line(labels.get(peer, peer), MAX_LABEL_LENGTH)
         label = axes.annotate(text, positions[peer], (0, 5), textcoords="offset points", ha="center")
         label.set(fontsize=8 if len(graph) <= 60 else 6, bbox=backing, in_layout=False)
         box = label.get_window_extent().padded(2)

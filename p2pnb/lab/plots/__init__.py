@@ -1,13 +1,43 @@
-"""Figures of stored results. Importing this package loads neither matplotlib nor pandas."""
+"""Figures of a sweep's results. Importing this package loads neither matplotlib nor pandas."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from p2pnb.errors import InputError
 from p2pnb.lab.plots.spec import PlotSpec, check_plots
 
-__all__ = ["PlotSpec", "check_plots", "draw_all"]
+if TYPE_CHECKING:
+    from p2pnb.lab.results import Results
+
+__all__ = ["Gallery", "PlotSpec", "check_plots", "draw", "draw_all"]
 
 
-def draw_all(folder: Path, specs: Sequence[PlotSpec], swept_keys: Sequence[str]) -> list[Path]:
-    """Fill `plots/` of a results folder, and return the PNG files. Each has an SVG file beside it."""
-    return []
+class Gallery(NamedTuple):
+    files: dict[str, bytes]
+    """By their paths in a results folder."""
+    error: InputError | None
+    """About the first spec that did not suit the runs. It does not cost the other figures."""
+
+
+def draw(results: "Results", spec: PlotSpec, formats: Sequence[str]) -> list[bytes]:
+    """One figure as a file of each format: png, svg or pdf."""
+    from p2pnb.lab.plots.figure import render
+    from p2pnb.lab.plots.gallery import Sweep
+
+    return render(Sweep(results).chart(spec), formats)
+
+
+def draw_all(
+    results: "Results", specs: Sequence[PlotSpec], formats: Sequence[str] = ("png", "svg")
+) -> Gallery:
+    """The figures asked for, or else the usual ones, and those that the runs' own tables call for."""
+    from p2pnb.lab.plots.figure import render
+    from p2pnb.lab.plots.gallery import Sweep
+
+    charts, error = Sweep(results).charts(specs)
+    files = {
+        f"plots/{stem}.{ending}": content
+        for stem, chart in charts.items()
+        for ending, content in zip(formats, render(chart, formats), strict=True)
+    }
+    return Gallery(files, error)

@@ -1,5 +1,6 @@
 """What a plot should show, and the checks on it that need no results."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any
 
@@ -45,6 +46,16 @@ class PlotSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise InputError(f"where: write {condition!r} as KEY=VALUE")
             filters.setdefault(column.strip(), []).append(value.strip())
         return filters
+
+    @property
+    def stem(self) -> str:
+        """The name of its files."""
+        by = f"-by-{self.by}" if self.by else ""
+        where = "".join(f"-{'-'.join(map(str, values))}" for values in self.filters.values())
+        return (
+            self.name
+            or re.sub(r"[^\w.+-]+", "_", f"{'+'.join(self.ys)}-vs-{self.x}{by}{where}", flags=re.A)[:100]
+        )
 
     def check(self, columns: Collection[str], any_figure: bool = False) -> None:
         """Refuse a name that is not in `columns`. With `any_figure`, only a dotted one."""

@@ -1,0 +1,46 @@
+"""`p2pnb plot`: draw stored results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def plot(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `p2pnb run` wrote.")],
+    x: Annotated[str, typer.Option("--x", metavar="COLUMN", help="Any column of runs.csv.")],
+    y: Annotated[
+        list[str], typer.Option("--y", metavar="COLUMN", help="A column, or complete_share. Repeatable.")
+    ],
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="A curve for each of its values.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Take only these runs. Repeatable.")
+    ] = None,
+    over: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Pool a swept key into the band. Repeatable.")
+    ] = None,
+    log: Annotated[
+        bool | None, typer.Option("--log/--linear", help="The scales; by default they suit the numbers.")
+    ] = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="A heading.")] = "",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="PNG, SVG or PDF; by default PNG and SVG in DIR/plots."),
+    ] = None,
+) -> None:
+    """Plot stored results."""
+    from p2pnb.errors import InputError
+    from p2pnb.lab.drawing import format_of, save
+    from p2pnb.lab.folder import RUNS_CSV
+    from p2pnb.lab.plots import PlotSpec, draw
+    from p2pnb.lab.results import Results
+
+    results, spec = Results(folder), PlotSpec(x, y, by, where or [], over or [], log, title)
+    formats = [format_of(out)] if out else ["png", "svg"]
+    try:
+        pictures = draw(results, spec, formats)
+    except InputError as error:
+        raise InputError(f"{folder / RUNS_CSV}: --{error}") from None
+    for ending, picture in zip(formats, pictures, strict=True):
+        save(path := out or folder / "plots" / f"{spec.stem}.{ending}", picture)
+        print(path)

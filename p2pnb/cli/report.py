@@ -1,0 +1,22 @@
+"""`p2pnb report`: write the report again, replaying the runs of one's choice."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `p2pnb run` wrote.")],
+    runs: Annotated[
+        list[int] | None, typer.Option("--run", metavar="N", help="A run to replay. Repeatable.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default DIR/report.html.")] = None,
+) -> None:
+    """Write the report of stored results, with replays of the runs named."""
+    from p2pnb.lab.folder import REPORT
+    from p2pnb.lab.report import write_report
+    from p2pnb.lab.results import Results
+
+    write_report(Results(folder), out or folder / REPORT, runs or ())
+    print(out or folder / REPORT)

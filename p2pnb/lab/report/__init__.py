@@ -1,0 +1,66 @@
+"""`report.html`: one page that needs no network, with the plots, the runs and replays of some."""
+
+import json
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+
+import jinja2
+import msgspec
+
+from p2pnb.lab.drawing import one_line, save
+from p2pnb.lab.plots import PlotSpec, draw_all
+from p2pnb.lab.report.runs import chosen_runs, named_runs
+from p2pnb.lab.report.tables import shown, table_of
+from p2pnb.lab.results import Results
+
+MAX_LISTED_RUNS = 2_000
+
+
+def write_report(results: Results, out: Path, runs: Sequence[int] = ()) -> None:
+    """Draw the experiment's plots, and write the report with them."""
+    specs = msgspec.convert(results.manifest.config.get("plots", []), list[PlotSpec])
+    save(out, report_page(results, draw_all(results, specs, ["svg"]).files, runs))
+
+
+def report_page(results: Results, plots: Mapping[str, bytes], runs: Sequence[int] = ()) -> bytes:
+    """The page, with the SVG files among `plots`. It replays `runs`, or else a few that are cheap to."""
+    manifest, frame = results.manifest, results.runs
+    details = named_runs(results, runs) if runs else chosen_runs(results)
+    is_listed = (frame["run"] < MAX_LISTED_RUNS) | frame["run"].isin([run.number for run in details])
+    page = (
+        _templates()
+        .get_template("report.html")
+        .render(
+            manifest=manifest,
+            config=json.dumps(manifest.config, indent=2, ensure_ascii=False),
+            statuses=Counter(frame["status"]),
+            swept={
+                key: list(frame[key].unique())
+                for key in ["case", *manifest.swept_keys]
+                if any(frame[key] != "")
+            },
+            plots={
+                PurePath(name).stem: b64encode(svg).decode()
+                for name, svg in plots.items()
+                if name.endswith(".svg")
+            },
+            runs=table_of(frame[is_listed], len(frame)),
+            details=details,
+        )
+    )
+    return page.encode()
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"shown": shown, "one_line": one_line}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
