@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from p2pnb.cli.live import init, learn, serve
 from p2pnb.cli.plot import plot
 from p2pnb.cli.predict import predict
 from p2pnb.cli.report import report
@@ -25,6 +26,9 @@ app.command()(plot)
 app.command()(report)
 app.command()(predict)
 app.command()(topology)
+app.command()(init)
+app.command()(serve)
+app.command()(learn)
 
 
 def main(arguments: list[str] | None = None) -> None:

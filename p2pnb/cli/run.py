@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from p2pnb.errors import InputError
+
 if TYPE_CHECKING:
     from p2pnb.lab.runner import Runner
 
 _MOST_ROWS = 20
 _MOST_DETAILS = 5
-_FIGURES = ("status", "exchanges", "messages", "bytes", "time_ms", "accuracy")
+_FIGURES = ("status", "exchanges", "messages", "bytes", "time_ms", "simulated_ms", "accuracy")
 
 
 def run(
@@ -28,6 +30,9 @@ def run(
     ] = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Processes; by default one a core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Run the sites as local processes, over TLS on emulated links.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Run everything afresh, replacing any results in DIR.")
     ] = False,
@@ -42,14 +47,24 @@ def run(
     out = out or Path("results", experiment.name)
     with _progress_bar(len(experiment.runs)) as advance:
         runner = Runner(experiment, jobs=jobs, scheduler=scheduler, on_progress=advance)
+        if live:
+            _go_live(runner)
         try:
             runner.into(out, overwrite, plots=not no_plots)
         except KeyboardInterrupt:
             saved = f"{len(runner.finished):,} of {len(experiment.runs):,} runs are saved"
             print(f"Stopped. {saved}; the same command does the rest.", file=sys.stderr)
             raise typer.Exit(130) from None
-    print(*_summary(runner, out), sep="\n")
+    print(*summary(runner, out), sep="\n")
     runner.raise_first_error()
+
+
+def _go_live(runner: "Runner") -> None:
+    from p2pnb.lab.live.play import play_live
+
+    if runner.scheduler or runner.jobs not in (None, 1):
+        raise InputError("--live times one run at a time on this machine: drop --jobs and --scheduler")
+    runner.play, runner.jobs = play_live, 1
 
 
 @contextmanager
@@ -70,7 +85,7 @@ def _progress_bar(runs: int) -> Iterator[Callable[[int], None]]:
         yield lambda finished: bar.update(task, completed=finished)
 
 
-def _summary(runner: "Runner", out: Path) -> Iterator[str]:
+def summary(runner: "Runner", out: Path) -> Iterator[str]:
     rows = runner.rows
     if len(rows) <= _MOST_ROWS:
         cells = runner.experiment.runs[0].cells

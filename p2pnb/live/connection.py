@@ -63,6 +63,12 @@ class Connection:
         finally:
             work.cancel()
 
+    async def send_last(self, frame: Frame) -> None:
+        """Send a frame of any size, and wait for the other end to hang up, as it does when it has it all."""
+        await self.send(frame)
+        with suppress(OSError):
+            await self.receive()
+
     async def decline(self, reason: str) -> None:
         with suppress(OSError):
             async with asyncio.timeout(limits.KEEP_ALIVE_S):

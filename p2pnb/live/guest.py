@@ -17,7 +17,9 @@ from p2pnb.network.peer import Refusal
 class Guest(Session):
     """The terms of a run come from its Learner's own connection, after a restart too, or not at all."""
 
-    def __init__(self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation) -> None:
+    def __init__(
+        self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation
+    ) -> None:
         super().__init__(host, frames, learner, run, invitation)
         self._answer = self.loop.create_task(self._consider())
 

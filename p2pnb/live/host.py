@@ -15,6 +15,8 @@ class Part(NamedTuple):
     """What a site brings to one run."""
 
     protocol: type[Agent]
+    job: Job
+    """By the site's own codebook. Only the list of sites is left to the Learner."""
     table: Table | None
     test_rows: MemoryTable | None
 
@@ -33,7 +35,3 @@ class Host(ABC):
     @abstractmethod
     def prepare(self, learner: str, settings: Settings) -> Part:
         """Load whatever a run needs, or raise `Refusal`. It may be slow, so it has a thread."""
-
-    @abstractmethod
-    def job(self, learner: str, settings: Settings, sites: list[str]) -> Job:
-        """The job, with all that concerns the data taken from this site's own codebook."""

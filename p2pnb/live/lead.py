@@ -23,13 +23,15 @@ from p2pnb.network.peer import Refusal, Unreachable
 
 _POLL_S = 0.05
 
-ChooseSites = Callable[[Mapping[str, Answer]], list[str]]
-"""From each peer's answer, the Learner's own included, the sites of the job. It may raise `Failed`."""
+Check = Callable[[list[str], Mapping[str, Answer]], None]
+"""Given the sites and the answers of those that are present, raises `Failed` if the run must not start."""
 
 
 class Lead(Session):
     def __init__(self, host: Host, frames: FrameReader, settings: Settings, seed: int) -> None:
-        super().__init__(host, frames, host.name, secrets.token_hex(8), Invitation(settings, seed, host.codebook))
+        super().__init__(
+            host, frames, host.name, secrets.token_hex(8), Invitation(settings, seed, host.codebook)
+        )
         self.sites: list[str] = []
         self._answers: dict[str, Answer] = {}
         self._guests: list[Channel] = []
@@ -37,11 +39,13 @@ class Lead(Session):
         self._tallies: dict[str, Tally] = {}
         self._polled: set[str] = set()
 
-    async def conduct(self, peers: Sequence[str], choose_sites: ChooseSites) -> Outcome:
-        """Run the protocol over this site and `peers`."""
+    async def conduct(
+        self, peers: Sequence[str], sites: Sequence[str], check: Check | None = None
+    ) -> Outcome:
+        """Run the protocol with `peers`. Of `sites`, any that says that it has no table is left out."""
         try:
             try:
-                await self._gather(peers, choose_sites)
+                await self._gather(peers, sites, check)
             except Failed as failure:
                 return self._outcome(str(failure), 0.0)
             result = await self._learn()
@@ -51,23 +55,22 @@ class Lead(Session):
         finally:
             await self._dismiss()
 
-    async def _gather(self, peers: Sequence[str], choose_sites: ChooseSites) -> None:
+    async def _gather(self, peers: Sequence[str], sites: Sequence[str], check: Check | None) -> None:
         self.log.info("this site's owner starts %s", self.settings.protocol)
-        try:
-            await self.prepare()
-        except Refusal as refusal:
-            raise Failed(f"{self.name} refused: {refusal}") from None
+        await self.prepare()
         self._answers[self.name] = Answer(self.host.has_table, columns=columns_of(self.part.table))
         channels = [self.channel(name) for name in peers]
         for channel in channels:
             self.spawn(channel.keep_dialling(partial(self._invite, channel.name)), is_chore=True)
         await self.until(lambda: all(channel.up or channel.excuse for channel in channels))
         self._guests = [channel for channel in channels if channel.up]
+        members = [self.name, *(guest.name for guest in self._guests)]
         absent = {channel.name: channel.excuse for channel in channels if not channel.up}
         self.tally.excuses |= absent
-        # A peer that never answered may well have a table.
-        self.sites = choose_sites(dict.fromkeys(absent, Answer()) | self._answers)
-        self.adopt(Plan([self.name, *(guest.name for guest in self._guests)], self.sites, absent))
+        self.sites = [site for site in sites if site not in self._answers or self._answers[site].has_table]
+        if check is not None:
+            check(self.sites, {site: self._answers[site] for site in self.sites if site in members})
+        self.adopt(Plan(members, self.sites, absent))
         await self._put_to_guests(Frame.of(Kind.MEET, self.plan), self._ready.__contains__)
 
     async def _invite(self, name: str) -> Connection:

@@ -39,19 +39,20 @@ class LocalPeer(NamedTuple):
 
 
 class _ThrowawayHost(Host):
-    def __init__(self, identity: Identity, cards: list[Card], job: Job, peer: LocalPeer) -> None:
-        self.name, self.has_table, self.emulation = identity.card.name, peer.part.table is not None, peer.emulation
+    def __init__(self, identity: Identity, cards: list[Card], peer: LocalPeer) -> None:
+        self.name, self.has_table, self.emulation = (
+            identity.card.name,
+            peer.part.table is not None,
+            peer.emulation,
+        )
         self.log, self.codebook = logging.getLogger("p2pnb.live"), {}
-        self._contacts, self._job, self._part = Contacts(identity, cards), job, peer.part
+        self._contacts, self._part = Contacts(identity, cards), peer.part
 
     def contacts(self) -> Contacts:
         return self._contacts
 
     def prepare(self, learner: str, settings: Settings) -> Part:
         return self._part
-
-    def job(self, learner: str, settings: Settings, sites: list[str]) -> Job:
-        return self._job
 
 
 def play_locally(job: Job, seed: int, peers: Mapping[str, LocalPeer]) -> Outcome:
@@ -60,7 +61,7 @@ def play_locally(job: Job, seed: int, peers: Mapping[str, LocalPeer]) -> Outcome
         raise InputError("--live forks a process for each peer, which this system cannot: use Linux or macOS")
     with ExitStack() as stack:
         doors = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for name in peers}
-        hosts = _throwaway_hosts(job, peers, {name: Address(*door.getsockname()) for name, door in doors.items()})
+        hosts = _throwaway_hosts(peers, {name: Address(*door.getsockname()) for name, door in doors.items()})
         guests = [name for name in peers if name != job.learner]
         for name in guests:
             stack.enter_context(_process(hosts[name], doors[name]))
@@ -68,13 +69,14 @@ def play_locally(job: Job, seed: int, peers: Mapping[str, LocalPeer]) -> Outcome
         return _lead(hosts[job.learner], job, seed, guests)
 
 
-def _throwaway_hosts(job: Job, peers: Mapping[str, LocalPeer], at: Mapping[str, Address]) -> dict[str, Host]:
+def _throwaway_hosts(peers: Mapping[str, LocalPeer], at: Mapping[str, Address]) -> dict[str, Host]:
     with tempfile.TemporaryDirectory() as keys:
         identities = {
-            name: Identity.create(name, at[name], Path(keys, str(number))) for number, name in enumerate(peers)
+            name: Identity.create(name, at[name], Path(keys, str(number)))
+            for number, name in enumerate(peers)
         }
         cards = [identity.card for identity in identities.values()]
-        return {name: _ThrowawayHost(identities[name], cards, job, peer) for name, peer in peers.items()}
+        return {name: _ThrowawayHost(identities[name], cards, peer) for name, peer in peers.items()}
 
 
 @contextmanager
@@ -108,7 +110,7 @@ def _lead(host: Host, job: Job, seed: int, guests: list[str]) -> Outcome:
     """The loop has a thread of its own, since this one may be running a notebook's."""
 
     async def conduct() -> Outcome:
-        return await Lead(host, FrameReader(), job.settings, seed).conduct(guests, lambda answers: job.sites)
+        return await Lead(host, FrameReader(), job.settings, seed).conduct(guests, job.sites)
 
     def run() -> Outcome:
         with closing(runner):

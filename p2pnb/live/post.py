@@ -66,7 +66,9 @@ class Post:
 
     async def forward(self, to: str, request: Message) -> None:
         duty = _DUTY.get()
-        if not await self._mail(to, self._letter(duty.kind, request)._replace(asker=duty.asker, call=duty.call)):
+        if not await self._mail(
+            to, self._letter(duty.kind, request)._replace(asker=duty.asker, call=duty.call)
+        ):
             raise Unreachable(to, self._session.channel(to).excuse)
         if duty.kind == Kind.ASK:
             self._mail(self._members[duty.asker], Frame.of(Kind.HANDED_ON, to)._replace(call=duty.call))

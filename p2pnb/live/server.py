@@ -69,7 +69,7 @@ class Server:
                 await self._join(connection, frame.content(Hello))
             elif frame.kind == Kind.ORDER and connection.name == self._host.name and self._serve_owner:
                 await self._serve_owner(connection, frame, self._frames)
-            else:
+            elif frame.kind != Kind.END:  # That is a knock, to see whether the site is there.
                 raise Violation(f"a {frame.kind.name} frame that it has no right to")
         except Violation as violation:
             await connection.decline(f"dropped the connection for {violation}")
@@ -96,7 +96,9 @@ class Server:
         if len(self._runs) >= limits.MAX_RUNS:
             raise Violation(f"a run beyond the {limits.MAX_RUNS} that a site serves at once")
         if sum(leader == learner for leader, _ in self._runs) >= limits.MAX_RUNS_PER_LEARNER:
-            raise Violation(f"a run beyond the {limits.MAX_RUNS_PER_LEARNER} that one Learner may have at once")
+            raise Violation(
+                f"a run beyond the {limits.MAX_RUNS_PER_LEARNER} that one Learner may have at once"
+            )
         guest = self._runs[learner, run] = Guest(self._host, self._frames, learner, run, invitation)
         return guest
 

@@ -7,7 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
+from functools import partial
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from p2pnb.data.table import Table
 from p2pnb.live import limits
@@ -39,7 +42,9 @@ class Session(ABC):
     post: Post
     agent: Agent
 
-    def __init__(self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation) -> None:
+    def __init__(
+        self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation
+    ) -> None:
         self.host, self.name, self.learner, self.run = host, host.name, learner, run
         self.invitation, self.settings = invitation, invitation.settings
         self.log = _RunLog(host.log, {"run": f"run {run}:"})
@@ -58,11 +63,11 @@ class Session(ABC):
 
     async def prepare(self) -> None:
         """Raises `Refusal`."""
-        work = self.host.prepare, self.learner, self.settings
-        self.part = await self.loop.run_in_executor(self._processor, *work)
+        work = partial(self.host.prepare, self.learner, self.settings)
+        self.part = await self.loop.run_in_executor(self._processor, work)
 
     def adopt(self, plan: Plan) -> None:
-        job = self.host.job(self.learner, self.settings, plan.sites)
+        job = replace(self.part.job, sites=plan.sites)
         self.plan, self.post = plan, Post(self, plan.members)
         self.agent = self.part.protocol(LivePeer(self, job, plan))
         self._write_off(plan.absent)

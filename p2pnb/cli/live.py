@@ -1,0 +1,84 @@
+"""`p2pnb init`, `serve` and `learn`: real sites."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from p2pnb.cli.run import summary
+from p2pnb.errors import InputError
+
+if TYPE_CHECKING:
+    from p2pnb.lab.live.host import FolderHost
+
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The site's folder.")]
+
+
+def init(
+    folder: Folder,
+    name: Annotated[str, typer.Option(help="What the other sites will call this one.")],
+    address: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where they reach it.")],
+    codebook: Annotated[
+        Path, typer.Option(metavar="FILE", help="An experiment file whose [data] the sites have agreed on.")
+    ],
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its table, CSV or Parquet. A coordinator has none.")
+    ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where it listens, if not at --address.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROTOCOL", help="Answer this protocol as well as secure-sum. Repeatable."),
+    ] = None,
+) -> None:
+    """Make a live site: its settings, its key and its card."""
+    from p2pnb.lab.live.codebook import lanes
+    from p2pnb.lab.live.folder import PEERS, create_site
+
+    site = create_site(folder, name, address, codebook, table, listen, allow or [])
+    print(f"Made the site {name} in {folder}. Its fingerprint is\n  {site.identity().card.fingerprint}")
+    print(f"Give {folder / name}.peer to the other sites, and put their cards in {folder / PEERS}.")
+    if allow:
+        return
+    try:
+        if site.config.data.partition != "horizontal":
+            raise InputError("that is for horizontal data: add a protocol to policy.allow in site.toml")
+        lanes(site.config.data, site.table())
+    except InputError as error:
+        print(f"Note: the site answers only secure-sum, and {error}", file=sys.stderr)
+
+
+def serve(folder: Folder) -> None:
+    """Serve a site to the peers whose cards are in FOLDER/peers."""
+    from p2pnb.lab.live.serve import serve_site
+
+    serve_site(folder, _announce)
+
+
+def _announce(host: "FolderHost") -> None:
+    print(f"{host.name} is listening on {host.folder.listen}")
+    for name, card in host.contacts().cards.items():
+        if name != host.name:
+            print(f"  {card.fingerprint}  {name} at {card.address}")
+    sys.stdout.flush()
+
+
+def learn(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", help="Its [learn] says what to run.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
+    allow_partial: Annotated[
+        bool, typer.Option("--allow-partial", help="Accept a model that some sites did not contribute to.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace any results in DIR.")] = False,
+) -> None:
+    """Make a serving site the Learner over itself and its peers."""
+    from p2pnb.lab.live.learn import learn_live
+
+    runner = learn_live(folder, file, out, allow_partial, overwrite)
+    runner.raise_first_error()
+    failed = any(row["status"] == "failed" for row in runner.rows)
+    print(*summary(runner, out), sep="\n", file=sys.stderr if failed else sys.stdout)
+    raise typer.Exit(int(failed))

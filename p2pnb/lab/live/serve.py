@@ -1,0 +1,130 @@
+"""`p2pnb serve`: a site's server, and the runs that its owner orders from it."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from p2pnb.data.config import Source
+from p2pnb.data.dataset import Dataset
+from p2pnb.data.sources import read_rows
+from p2pnb.errors import Failed, InputError
+from p2pnb.lab.live.codebook import check_columns
+from p2pnb.lab.live.folder import CONFIG, LOG, SiteFolder
+from p2pnb.lab.live.host import FolderHost
+from p2pnb.lab.point import Prepared
+from p2pnb.lab.record import record
+from p2pnb.lab.workers.work import files_of
+from p2pnb.live.connection import Connection
+from p2pnb.live.control import Answer
+from p2pnb.live.frames import Frame, FrameReader, Kind
+from p2pnb.live.lead import Lead
+from p2pnb.live.log import open_log
+from p2pnb.live.server import Server
+from p2pnb.network.job import Settings
+from p2pnb.network.outcome import Outcome
+from p2pnb.network.topology import TopologyConfig, build_topology
+from p2pnb.sim.scenario import Scenario
+
+_INCOMPLETE = "not every site contributed, and --allow-partial was not given"
+
+
+class Order(msgspec.Struct, frozen=True):
+    """From a site's owner: be the Learner."""
+
+    settings: Settings
+    seed: int
+    codebook: dict[str, str]
+    allow_partial: bool
+    test: Source | None
+
+
+class Report(msgspec.Struct, frozen=True):
+    row: dict[str, Any] = {}
+    files: dict[str, bytes] = {}
+    bad_input: str = ""
+
+
+def serve_site(path: Path, on_listening: Callable[[FolderHost], None]) -> None:
+    """Serve until interrupted or terminated."""
+    folder = SiteFolder.open(path)
+    host = FolderHost(folder, open_log(path / LOG))
+    try:
+        folder.test_rows(folder.table())
+    except InputError as error:
+        host.log.info("cannot start: %s", error)
+        raise
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        asyncio.run(_serve(host, on_listening))
+
+
+async def _serve(host: FolderHost, on_listening: Callable[[FolderHost], None]) -> None:
+    server, address = Server(host, partial(_obey, host)), host.folder.listen
+    try:
+        door = await asyncio.start_server(server.attend, *address)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise InputError(
+            f"cannot listen on {address}: {cause}; is the site serving already? "
+            f"If not, set `listen` in {host.folder.path / CONFIG} to a free port of this machine"
+        ) from None
+    with closing(door), closing(server):
+        host.log.info("listening on %s", address)
+        on_listening(host)
+        await asyncio.Event().wait()
+
+
+async def _obey(host: FolderHost, connection: Connection, frame: Frame, frames: FrameReader) -> None:
+    order = frame.content(Order)
+    try:
+        report = await connection.while_working(asyncio.create_task(_learn(host, order, frames)))
+    except InputError as error:
+        report = Report(bad_input=str(error))
+    await connection.send_last(Frame.of(Kind.REPORT, report))
+
+
+async def _learn(host: FolderHost, order: Order, frames: FrameReader) -> Report:
+    if order.codebook != host.codebook:
+        raise InputError(f"{host.folder.path / CONFIG} has changed since the site started: restart it")
+    lead = Lead(host, frames, order.settings, order.seed)
+    everyone = sorted(host.contacts().cards)
+    peers = [name for name in everyone if name != host.name]
+    outcome = await lead.conduct(peers, everyone, partial(_check_sites, host, order))
+    if outcome.learnt and len(outcome.learnt.contributors) < len(lead.sites) and not order.allow_partial:
+        absent = set(lead.sites).difference(outcome.learnt.contributors)
+        excuses = dict.fromkeys(absent, "did not contribute") | outcome.excuses
+        outcome = replace(outcome, learnt=None, failure=_INCOMPLETE, excuses=excuses)
+    return await asyncio.to_thread(_report, host, order, lead, outcome, everyone)
+
+
+def _check_sites(host: FolderHost, order: Order, sites: list[str], present: Mapping[str, Answer]) -> None:
+    """Stop before any site has given anything: a sum without one would bar the sum of all for good."""
+    data = host.folder.config.data
+    if len(present) < len(sites) and data.partition != "horizontal":
+        raise Failed("a join needs every site")
+    if len(present) < len(sites) and not order.allow_partial:
+        raise Failed(_INCOMPLETE)
+    if not present:
+        raise Failed("no site with a table takes part: put the sites' cards in peers/")
+    check_columns(data, {site: answer.columns for site, answer in present.items()})
+
+
+def _report(host: FolderHost, order: Order, lead: Lead, outcome: Outcome, peers: list[str]) -> Report:
+    """The usual record, as far as a Learner can know it: it has no table but its own."""
+    data, part, learnt = host.folder.config.data, lead.part, outcome.learnt
+    test = None
+    if order.test is not None and learnt is not None:
+        inputs = {data.target: False} | (learnt.model.inputs if learnt.model else {})
+        test = read_rows(order.test, inputs, data.bins, data.missing)
+    job = msgspec.structs.replace(part.job, sites=lead.sites)
+    tables = {} if part.table is None else {host.name: part.table}
+    dataset = Dataset(job.partition, job.target, job.keys, job.shared, tables, test, data.bins, data.missing)
+    topology = build_topology(TopologyConfig(), Path(), order.seed, peers)
+    result = record(Prepared(Scenario(part.protocol, job, topology), dataset), outcome)
+    return Report(result.row, files_of(result))

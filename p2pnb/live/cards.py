@@ -1,0 +1,56 @@
+"""The folder of cards that a site trusts. A card counts from the moment it is there until it is gone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from logging import Logger
+from pathlib import Path
+
+from p2pnb.errors import InputError
+from p2pnb.live.identity import Card, Identity
+from p2pnb.live.limits import MAX_PEERS
+from p2pnb.live.tls import Contacts
+
+
+class CardFolder:
+    """A bad card is an error at the start. Later it is logged and left out, and the site serves on."""
+
+    def __init__(self, identity: Identity, path: Path, log: Logger) -> None:
+        self._identity, self._path, self._log = identity, path, log
+        self._stamps = dict(self._look())
+        cards, problems = self._read()
+        if problems:
+            raise InputError(problems[0])
+        self._contacts = Contacts(identity, cards)
+
+    def contacts(self) -> Contacts:
+        if (stamps := dict(self._look())) != self._stamps:
+            earlier, self._stamps = self._stamps, stamps
+            cards, problems = self._read()
+            try:
+                self._contacts = Contacts(self._identity, cards)
+            except InputError:
+                self._stamps = earlier
+                raise
+            for problem in problems:
+                self._log.warning("%s", problem)
+        return self._contacts
+
+    def _look(self) -> Iterator[tuple[Path, tuple[int, int]]]:
+        for file in sorted(self._path.glob("[!.]*.peer")):
+            with suppress(OSError):
+                status = file.stat()
+                yield file, (status.st_size, status.st_ctime_ns)
+
+    def _read(self) -> tuple[list[Card], list[str]]:
+        own, problems = self._identity.card, []
+        cards = {own.name: own}
+        for file in self._stamps:
+            try:
+                card = Card.read(file)
+                if len(cards) == MAX_PEERS and card.name not in cards:
+                    raise InputError(f"{file} is past the limit of {MAX_PEERS} peers: remove some cards")
+                if cards.setdefault(card.name, card).pin != card.pin:
+                    raise InputError(f"{file} is a second certificate for {card.name}: keep the current card")
+            except InputError as error:
+                problems.append(str(error))
+        return list(cards.values()), problems
