@@ -26,6 +26,10 @@ class Offer(Discreet):
 
     sites: list[str]
 
+    def exchanges(self, reply: object) -> int:
+        """It asks for no counts, and how many offers are made depends on the timing."""
+        return 0
+
 
 class News(Message):
     """Encoded summaries, by site."""
