@@ -2,8 +2,7 @@
 
 import os
 import shutil
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,14 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from p2pnb.errors import InputError, listed
+from p2pnb.lab.identity import Input
+from p2pnb.lab.saved_run import Receipt, checksums
 from p2pnb.lab.workers import Played
 
 FORMAT = 1
-MANIFEST, RUNS_CSV, RECEIPT = "manifest.json", "runs.csv", "run.json"
+MANIFEST, RUNS_CSV, REPORT = "manifest.json", "runs.csv", "report.html"
 
-_LOCK, _SCRATCH = ".p2pnb-lock", ".p2pnb-saving"
+_LOCK, _SCRATCH, _SHELF = ".p2pnb-lock", ".p2pnb-saving", ".p2pnb-earlier"
 _LOCK_WAIT_S = 2  # the workers of a killed command take a moment to let go
 
 
@@ -29,24 +30,21 @@ class Manifest(msgspec.Struct, kw_only=True):
     config: dict[str, Any]
     swept_keys: list[str]
     text_columns: list[str] = []
-    inputs: list[dict[str, str]] = []
+    inputs: list[Input] = []
     versions: dict[str, str]
     started: str = ""
     wall_s: float | None = None
     """None until the last run is in."""
     run_wall_s: list[float] = []
+    identities: list[str] = []
     drawn: list[str] = []
     """The plots and the report, which go when the runs change."""
 
-
-class Receipt(msgspec.Struct):
-    """`run.json`, which makes a run's files count as saved."""
-
-    identity: str
-    """Empty if an error stopped the run, so that it is tried again."""
-    row: dict[str, Any]
-    wall_s: float
-    crc32: dict[str, int]
+    def outdates(self, earlier: "Manifest") -> bool:
+        """Whether p2pnb or a table has changed since, and not just the config."""
+        read_now = {entry.source for entry in self.inputs}
+        still_read = {entry for entry in earlier.inputs if entry.source in read_now}
+        return self.versions != earlier.versions or not still_read <= set(self.inputs)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -63,27 +61,24 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 @contextmanager
-def claim(path: Path, manifest: Manifest, identities: Sequence[str], overwrite: bool) -> Iterator["Folder"]:
-    """The folder, locked, and cleared of all our files but the runs that are still good."""
-    folder = Folder(path, manifest, identities)
+def claim(path: Path, manifest: Manifest, overwrite: bool) -> Iterator["Folder"]:
+    """The folder, locked, and cleared of all our files but the runs that `manifest` can use."""
     with _writing(path):
         path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / _LOCK)
-        if not overwrite and not (path / MANIFEST).exists():
-            folder.check_unused()
         try:
-            lock.acquire(_LOCK_WAIT_S)
+            held = FileLock(path / _LOCK).acquire(_LOCK_WAIT_S)
         except Timeout:
-            raise InputError(
-                f"another p2pnb is writing to {path}; wait for it, or choose another --out"
-            ) from None
-    try:
-        with _writing(path):
-            folder.take_over(overwrite)
-        yield folder
-    finally:
-        shutil.rmtree(path / _SCRATCH, ignore_errors=True)
-        lock.release()
+            raise InputError(f"another p2pnb is writing to {path}; wait, or choose another --out") from None
+    with held:
+        try:
+            folder = Folder(path, manifest)
+            with _writing(path):
+                folder.take_over(overwrite)
+            yield folder
+        finally:
+            shutil.rmtree(path / _SCRATCH, ignore_errors=True)
+            with suppress(OSError):
+                (path / _LOCK).unlink()
 
 
 @contextmanager
@@ -97,43 +92,48 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 class Folder:
-    def __init__(self, path: Path, manifest: Manifest, identities: Sequence[str]) -> None:
-        self.path, self.manifest, self._identities = path, manifest, identities
-        self._runs, self._scratch = path / "runs", path / _SCRATCH
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+        self._runs, self._scratch, self._shelf = path / "runs", path / _SCRATCH, path / _SHELF
         self.reused: dict[int, Receipt] = {}
 
-    def check_unused(self) -> None:
-        if names := sorted(entry.name for entry in self.path.iterdir() if not entry.name.startswith(".")):
-            raise self._refusal(f"files that p2pnb did not write ({listed(names, 4)})")
-
     def take_over(self, overwrite: bool) -> None:
-        saved = dict(self._saved())
         earlier = self._earlier_manifest(overwrite)
+        places = (place for place in self._runs.glob("*") if place.name.isdecimal())
+        saved = {place: receipt for place in places if (receipt := Receipt.read(place))}
         if earlier and not overwrite:
             self._check_same_experiment(earlier, saved.values())
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir()
-        for name in [RUNS_CSV, *(earlier.drawn if earlier else ())]:
-            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
-                (self.path / name).unlink(missing_ok=True)
+        (self.path / RUNS_CSV).unlink(missing_ok=True)
+        if earlier:
+            self._clear_pictures(earlier)
         self.save_manifest()
         self._runs.mkdir(exist_ok=True)
-        self._sort_out(saved, reuse=not overwrite)
+        if overwrite:
+            for place, receipt in saved.items():
+                receipt.remove(place)
+        else:
+            self._reuse(saved)
+        if overwrite or (earlier and self.manifest.outdates(earlier)):
+            shutil.rmtree(self._shelf, ignore_errors=True)
 
     def _earlier_manifest(self, overwrite: bool) -> Manifest | None:
-        try:
-            return read_manifest(self.path) if (self.path / MANIFEST).exists() else None
-        except InputError:
-            if overwrite:
-                return None
-            raise self._refusal(f"a {MANIFEST} that this p2pnb did not write") from None
+        with suppress(InputError):
+            return read_manifest(self.path)
+        names = sorted(entry.name for entry in self.path.iterdir() if not entry.name.startswith("."))
+        if names and not overwrite:
+            raise self._refusal(f"files that this p2pnb did not write ({listed(names, 4)})")
+        return None
 
     def _check_same_experiment(self, earlier: Manifest, saved: Iterable[Receipt]) -> None:
         """An experiment is known by its file. One without a file is known only by its config."""
         now = self.manifest
         is_same = earlier.experiment == now.experiment and (now.experiment or earlier.config == now.config)
-        lost = {receipt.identity for receipt in saved} - {"", *self._identities}
-        if not is_same and (lost or (earlier.wall_s is not None and not self._runs.is_dir())):
+        held = {receipt.identity for receipt in saved}
+        if (self.path / RUNS_CSV).exists():
+            held |= set(earlier.identities)
+        if not is_same and held - {"", *now.identities}:
             file = earlier.experiment and f" ({os.path.normpath(self.path / earlier.experiment)})"
             raise self._refusal(f"the results of another experiment{file or ''}")
 
@@ -143,67 +143,53 @@ class Folder:
             "or add --overwrite (in Python, overwrite=True) to write there all the same"
         )
 
-    def _saved(self) -> Iterator[tuple[Path, Receipt]]:
-        for path in sorted(self._runs.glob(f"*/{RECEIPT}")):
-            with suppress(msgspec.DecodeError):
-                yield path.parent, msgspec.json.decode(path.read_bytes(), type=Receipt)
+    def _clear_pictures(self, earlier: Manifest) -> None:
+        if (earlier.identities, earlier.config) == (self.manifest.identities, self.manifest.config):
+            self.manifest.drawn = earlier.drawn
+            return
+        for name in [*earlier.drawn, REPORT]:
+            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                (self.path / name).unlink(missing_ok=True)
 
-    def _sort_out(self, saved: dict[Path, Receipt], reuse: bool) -> None:
-        """Remove stale runs, and give good ones the numbers that they have in this sweep."""
-        wanted: dict[str, list[int]] = {}
-        for number, identity in enumerate(self._identities if reuse else ()):
-            wanted.setdefault(identity, []).append(number)
-        moves = {}
+    def _reuse(self, saved: dict[Path, Receipt]) -> None:
+        """Shelve the runs that are out of place, then fill places from the shelf.
+
+        So an edit that renumbers runs repeats none, and one that drops runs can be undone for free.
+        """
+        wanted = {str(number): identity for number, identity in enumerate(self.manifest.identities)}
         for place, receipt in saved.items():
-            numbers = wanted.get(receipt.identity)
-            if not numbers or not _is_intact(place, receipt):
-                _remove(place, receipt)
+            files = receipt.intact_files(place) if receipt.identity else None
+            if files is not None and wanted.get(place.name) == receipt.identity:
+                self.reused[int(place.name)] = receipt
                 continue
-            number = next((number for number in numbers if str(number) == place.name), numbers[0])
-            numbers.remove(number)
-            self.reused[number] = receipt
-            if place.name != str(number):
-                # By way of a spare name, as another run may still be in its place.
-                moves[number] = place.rename(self._runs / f"moving-{number}-{os.getpid()}")
-        for number, place in moves.items():
-            self._move_in(place, number)
+            if files is not None:
+                self._shelf.mkdir(exist_ok=True)
+                self.write(f"{_SHELF}/{receipt.identity}", msgspec.json.encode((receipt, files)))
+            receipt.remove(place)
+        shelved = {file.name for file in self._shelf.glob("*")}
+        for number, identity in enumerate(self.manifest.identities):
+            if identity in shelved and number not in self.reused:
+                self._unshelve(self._shelf / identity, number)
+
+    def _unshelve(self, file: Path, number: int) -> None:
+        with suppress(msgspec.DecodeError, FileNotFoundError):
+            receipt, files = msgspec.json.decode(file.read_bytes(), type=tuple[Receipt, dict[str, bytes]])
+            if receipt.stays_in_place and checksums(files) == receipt.crc32:
+                receipt.save(files, self._runs / str(number), self._scratch / "run")
+                self.reused[number] = receipt
+        file.unlink(missing_ok=True)
 
     def save(self, played: Played) -> None:
-        identity = "" if played.error else self._identities[played.number]
-        crc32 = {name: zlib.crc32(content) for name, content in played.files.items()}
-        receipt = msgspec.json.encode(Receipt(identity, played.row, played.wall_s, crc32))
+        identity = "" if played.error else self.manifest.identities[played.number]
+        receipt = Receipt(identity, played.row, played.wall_s, checksums(played.files))
         with _writing(self.path):
-            (draft := self._scratch / "run").mkdir()
-            for name, content in (played.files | {RECEIPT: receipt}).items():
-                (draft / name).write_bytes(content)
-            self._move_in(draft, played.number)
-
-    def _move_in(self, draft: Path, number: int) -> None:
-        place = self._runs / str(number)
-        if not place.exists():
-            draft.rename(place)
-            return
-        # The user keeps files of their own there.
-        for file in sorted(draft.iterdir(), key=lambda file: file.name == RECEIPT):
-            file.replace(place / file.name)
-        draft.rmdir()
+            receipt.save(played.files, self._runs / str(played.number), self._scratch / "run")
 
     def write(self, name: str, content: bytes) -> None:
         with _writing(self.path):
-            (self._scratch / name).write_bytes(content)
-            (self._scratch / name).replace(self.path / name)
+            (draft := self._scratch / "file").write_bytes(content)
+            (self.path / name).parent.mkdir(exist_ok=True)
+            draft.replace(self.path / name)
 
     def save_manifest(self) -> None:
         self.write(MANIFEST, msgspec.json.format(msgspec.json.encode(self.manifest), indent=1) + b"\n")
-
-
-def _is_intact(place: Path, receipt: Receipt) -> bool:
-    files = {place / name: crc32 for name, crc32 in receipt.crc32.items()}
-    return all(file.is_file() and zlib.crc32(file.read_bytes()) == crc32 for file, crc32 in files.items())
-
-
-def _remove(place: Path, receipt: Receipt) -> None:
-    for name in [*receipt.crc32, RECEIPT]:
-        (place / Path(name).name).unlink(missing_ok=True)
-    if not any(place.iterdir()):
-        place.rmdir()

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 import networkx as nx
+from msgspec.structs import replace
 
 from p2pnb.data import inputs
-from p2pnb.data.sources import stamp
 from p2pnb.errors import InputError
 from p2pnb.lab.experiment import Experiment
 from p2pnb.lab.point import Point
@@ -22,10 +22,25 @@ from p2pnb.lab.point import Point
 _LIBRARIES = ("p2pnb", "msgspec", "networkx", "numpy", "pyarrow", "simpy")
 
 
+class Input(msgspec.Struct, frozen=True):
+    """A table or network that is read."""
+
+    source: str
+    """Its path or URL as written, or else its key."""
+    sha256: str
+
+
 class Identities(NamedTuple):
     runs: list[str]
-    inputs: list[dict[str, str]]
-    """Each different table or network that is read: its key, where it is, and its SHA-256."""
+    inputs: list[Input]
+    written_ns: list[dict[Path, int]]
+    """For each run, when each of its files was last written."""
+
+    def check_unchanged(self, number: int) -> None:
+        """A run that may have read something else must not be saved under its identity."""
+        for path, written_ns in self.written_ns[number].items():
+            if not path.exists() or path.stat().st_mtime_ns != written_ns:
+                raise InputError(f"{path} changed while the experiment ran; run it again")
 
 
 @cache
@@ -45,29 +60,39 @@ def identify(experiment: Experiment, play: Callable) -> Identities:
     # Only DataFrames and graphs reach the hooks. Their content is in the digests of the inputs.
     by_object = msgspec.json.Encoder(enc_hook=id).encode
     by_value = msgspec.json.Encoder(enc_hook=lambda _: None).encode
-    found: dict[bytes, list[dict[str, str]]] = {}
-    runs = []
+    found: dict[bytes, tuple[dict[Path, int], list[Input]]] = {}
+    runs, written_ns = [], []
     for run in experiment.runs:
         point, network = run.point, run.point.topology
         reading = by_object([inputs.sources(point.data), network.file, network.graph])
         if reading not in found:
-            found[reading] = _inputs(point, experiment.base)
-        runs.append(_digest(by_value([code, own.get(point.learn.protocol), point, found[reading]])))
-    distinct = {by_value(entry): entry for entries in found.values() for entry in entries}
-    return Identities(runs, list(distinct.values()))
+            found[reading] = _written_ns(point, experiment.base), _inputs(point, experiment.base)
+        times_ns, read = found[reading]
+        config = replace(point, data=inputs.shown(point.data))  # no digest of a password
+        runs.append(_digest(by_value([code, own.get(point.learn.protocol), config, read])))
+        written_ns.append(times_ns)
+    distinct = dict.fromkeys(entry for _, read in found.values() for entry in read)
+    return Identities(runs, list(distinct), written_ns)
 
 
-def _inputs(point: Point, base: Path) -> list[dict[str, str]]:
-    digests = inputs.fingerprints(point.data, base)
+def _written_ns(point: Point, base: Path) -> dict[Path, int]:
+    paths = [*inputs.files(point.data, base).values(), point.topology.path(base)]
+    return {path: path.stat().st_mtime_ns for path in paths if path and path.exists()}
+
+
+def _inputs(point: Point, base: Path) -> list[Input]:
+    digests, network = inputs.fingerprints(point.data, base), point.topology
     found = [
-        (f"data.{key}", source.file if isinstance(source.file, str) else source.shown_url, digests[key])
+        Input(
+            source.file if isinstance(source.file, str) else source.shown_url or f"data.{key}", digests[key]
+        )
         for key, source in inputs.sources(point.data).items()
     ]
-    if path := point.topology.path(base):
-        found.append(("topology.file", point.topology.file, _file_digest(stamp(path).path)))
-    if point.topology.graph is not None:
-        found.append(("topology.graph", None, _graph_digest(point.topology.graph)))
-    return [{"key": key, "source": source or "in memory", "sha256": digest} for key, source, digest in found]
+    if path := network.path(base):
+        found.append(Input(str(network.file), _file_digest(path)))
+    if network.graph is not None:
+        found.append(Input("topology.graph", _graph_digest(network.graph)))
+    return found
 
 
 def _graph_digest(graph: nx.Graph) -> str:

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from p2pnb.errors import InputError
 from p2pnb.lab.csv_text import read_frame
-from p2pnb.lab.experiment import Experiment
+from p2pnb.lab.experiment import Experiment, load_experiment
 from p2pnb.lab.folder import RUNS_CSV, Manifest, read_manifest
+from p2pnb.lab.identity import identify
 from p2pnb.lab.model_file import SavedModel
+from p2pnb.lab.point import Point
+from p2pnb.lab.record import simulate
+from p2pnb.lab.saved_run import Receipt
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,30 +26,34 @@ _TEXT_IN_TABLES = ("site", "prediction")
 class Results:
     """What `p2pnb.run` returns. `Results(folder)` opens results that were saved earlier."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: str | os.PathLike[str], experiment: Experiment | None = None) -> None:
         self.folder: Path | None = Path(folder).absolute()
-        self.manifest = read_manifest(Path(folder))
-        self.experiment: Experiment | None = None
-        self._held: Mapping[str, bytes] = {}
+        self.manifest, self._experiment = read_manifest(Path(folder)), experiment
         if not (self.folder / RUNS_CSV).is_file():
             raise InputError(f"{folder} has no {RUNS_CSV}: its sweep is unfinished, so run it again")
+        self._held = {RUNS_CSV: (self.folder / RUNS_CSV).read_bytes()}
 
     @classmethod
-    def in_memory(cls, manifest: Manifest, files: Mapping[str, bytes]) -> "Results":
+    def in_memory(cls, experiment: Experiment, manifest: Manifest, files: dict[str, bytes]) -> "Results":
         """`files` are by the paths that they would have in a folder."""
         results = cls.__new__(cls)
-        results.folder, results.manifest, results.experiment, results._held = None, manifest, None, files
+        results.folder, results.manifest, results._experiment, results._held = (
+            None,
+            manifest,
+            experiment,
+            files,
+        )
         return results
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
         """`runs.csv`: a row a run."""
-        return read_frame(self._read(RUNS_CSV), self.manifest.text_columns)
+        return read_frame(self._held[RUNS_CSV], self.manifest.text_columns)
 
     @property
     def model(self) -> Any:
         """The only run's model, as a fitted scikit-learn classifier."""
-        return self.models[self._number(None)]
+        return self._fitted(None)
 
     @cached_property
     def models(self) -> Mapping[int, Any]:
@@ -66,6 +74,12 @@ class Results:
     def saved_model(self, run: int | None = None) -> SavedModel:
         return SavedModel.from_json(json.loads(self.file("model.json", run)))
 
+    def _fitted(self, run: int | None) -> Any:
+        saved = self.saved_model(run)
+        from p2pnb.lab.estimator import fitted
+
+        return fitted(saved)
+
     def has(self, name: str, run: int) -> bool:
         path = f"runs/{run}/{name}"
         return (self.folder / path).is_file() if self.folder else path in self._held
@@ -76,16 +90,43 @@ class Results:
         if not self.has(name, run):
             status, detail = self.runs.loc[run, ["status", "detail"]]
             raise InputError(f"run {run} has no {name}" + (f"; it failed: {detail}" * (status == "failed")))
-        return self._read(f"runs/{run}/{name}")
+        if self.folder is None:
+            return self._held[f"runs/{run}/{name}"]
+        place = self.folder / "runs" / str(run)
+        if (receipt := Receipt.read(place)) and receipt.identity != self.manifest.identities[run]:
+            raise InputError(f"{self.folder} has since taken other results; open it again with Results()")
+        return (place / name).read_bytes()
+
+    def trace(self, run: int | None = None) -> "pd.DataFrame":
+        """A row for each hop, computation and fault, from playing the run again."""
+        from p2pnb.lab.trace import trace_frame
+
+        return trace_frame(*self.point(run))
+
+    def point(self, run: int | None = None) -> tuple[Point, Path]:
+        """A run's config, and the folder at which its paths start."""
+        run = self._number(run)
+        self._experiment = self._experiment or self._stored_experiment()
+        return self._experiment.runs[run].point, self._experiment.base
+
+    def _stored_experiment(self) -> Experiment:
+        file = self.manifest.experiment
+        base = (self.folder.resolve() / file).resolve().parent if self.folder and file else None
+        again = f"{self.folder}: to trace a run, call trace() on what p2pnb.run returns"
+        try:
+            experiment = load_experiment(self.manifest.config, base=base)
+            identities = identify(experiment, simulate).runs
+        except InputError as error:
+            raise InputError(f"{again}, as the stored config does not play: {error}") from None
+        if identities != self.manifest.identities:
+            raise InputError(f"{again}, as its tables or p2pnb have changed, or it was not simulated")
+        return experiment
 
     def __len__(self) -> int:
         return len(self.manifest.run_wall_s)
 
     def __repr__(self) -> str:
         return f"<Results of {self.manifest.name}: {len(self):,} runs in {self.folder or 'memory'}>"
-
-    def _read(self, path: str) -> bytes:
-        return (self.folder / path).read_bytes() if self.folder else self._held[path]
 
     def _number(self, run: int | None) -> int:
         if run is None and len(self) == 1:
@@ -102,12 +143,9 @@ class _Models(Mapping[int, Any]):
 
     def __getitem__(self, run: int) -> Any:
         try:
-            saved = self._results.saved_model(run)
+            return self._results._fitted(run)
         except InputError as error:
             raise KeyError(str(error)) from None
-        from p2pnb.lab.estimator import fitted
-
-        return fitted(saved)
 
     def __contains__(self, run: object) -> bool:
         return run in self._runs

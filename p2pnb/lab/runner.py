@@ -12,7 +12,7 @@ from p2pnb.errors import InputError
 from p2pnb.lab.csv_text import csv_bytes
 from p2pnb.lab.experiment import Experiment, Given, load_experiment, naming
 from p2pnb.lab.experiment.check import Size, check_points
-from p2pnb.lab.folder import RUNS_CSV, Folder, Manifest, claim
+from p2pnb.lab.folder import REPORT, RUNS_CSV, Folder, Manifest, claim
 from p2pnb.lab.identity import identify, versions
 from p2pnb.lab.plots import draw_all
 from p2pnb.lab.record import simulate
@@ -60,43 +60,56 @@ class Runner:
     """Without their files."""
     reused: int = field(default=0, init=False)
 
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs not in range(1, MAX_JOBS + 1):
+            raise InputError(f"--jobs is {self.jobs}; give 1 to {MAX_JOBS:,}, or leave it out for one a core")
+
     def in_memory(self) -> Results:
         files: dict[str, bytes] = {}
 
         def hold(played: Played) -> None:
             files.update({f"runs/{played.number}/{name}": data for name, data in played.files.items()})
 
-        manifest = self._manifest()
-        files[RUNS_CSV] = self._play_missing(self._check(), manifest, hold)
-        results = Results.in_memory(manifest, files)
-        results.experiment = self.experiment
-        return results
+        # A lone run is its own check, as there is nothing to lose.
+        size, manifest = self._check() if len(self.experiment.runs) > 1 else Size(), self._manifest()
+        files[RUNS_CSV] = self._play_missing(size, manifest, hold)
+        return Results.in_memory(self.experiment, manifest, files)
 
     def into(self, out: Path, overwrite: bool = False, plots: bool = True) -> Results:
+        def save(played: Played) -> None:
+            identities.check_unchanged(played.number)
+            folder.save(played)
+
         size, manifest = self._check(), self._manifest()
         with naming(self.experiment.file):
-            identities, manifest.inputs = identify(self.experiment, self.play)
+            identities = identify(self.experiment, self.play)
+        manifest.identities, manifest.inputs = identities.runs, identities.inputs
         if self.experiment.file:
             manifest.experiment = os.path.relpath(self.experiment.file.resolve(), out.resolve())
-        with claim(out, manifest, identities, overwrite) as folder:
+        with claim(out, manifest, overwrite) as folder:
             self.finished = {n: Played(n, kept.row, {}, kept.wall_s) for n, kept in folder.reused.items()}
             self.reused = len(self.finished)
-            table = self._play_missing(size, manifest, folder.save)
+            table = self._play_missing(size, manifest, save)
             folder.save_manifest()
             folder.write(RUNS_CSV, table)
             if plots:
                 self._present(folder)
-        results = Results(out)
-        results.experiment = self.experiment
-        return results
+            return Results(out, self.experiment)
 
     def _present(self, folder: Folder) -> None:
         """Draw the plots and the report, and note their files, so that none outlives its runs."""
-        with naming(self.experiment.file):
-            pictures = draw_all(folder.path, self.experiment.plots, self.experiment.swept_keys)
-        drawn = [*pictures, *(picture.with_suffix(".svg") for picture in pictures)]
-        folder.manifest.drawn = [path.relative_to(folder.path).as_posix() for path in drawn]
+        from p2pnb.lab.report import report_page
+
+        results = Results(folder.path, self.experiment)
+        gallery = draw_all(results, self.experiment.plots)
+        files = gallery.files | {REPORT: report_page(results, gallery.files)}
+        folder.manifest.drawn = list(files)
         folder.save_manifest()
+        for name, content in files.items():
+            folder.write(name, content)
+        if gallery.error is not None:
+            with naming(self.experiment.file):
+                raise gallery.error
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -116,8 +129,6 @@ class Runner:
             raise InputError(f"{which}: {errors[number]}" if len(self.finished) > 1 else str(errors[number]))
 
     def _check(self) -> Size:
-        if self.jobs is not None and self.jobs not in range(1, MAX_JOBS + 1):
-            raise InputError(f"--jobs is {self.jobs}; give 1 to {MAX_JOBS:,}, or leave it out for one a core")
         with naming(self.experiment.file):
             return check_points((run.point for run in self.experiment.runs), self.experiment.base)
 

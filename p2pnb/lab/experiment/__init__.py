@@ -10,9 +10,18 @@ from typing import Annotated, Any
 import msgspec
 
 from p2pnb.errors import InputError
-from p2pnb.lab.experiment.document import Document, assign, flatten, plain, read_toml, shown, split_key
+from p2pnb.lab.experiment.document import (
+    Document,
+    assign,
+    flatten,
+    join_key,
+    plain,
+    read_toml,
+    shown,
+    split_key,
+)
 from p2pnb.lab.experiment.schema import convert
-from p2pnb.lab.experiment.sweep import MAX_RUNS, Run, Sweep
+from p2pnb.lab.experiment.sweep import EACH_SITE, LEARNER, MAX_RUNS, Run, Sweep
 from p2pnb.lab.plots import PlotSpec, check_plots
 from p2pnb.lab.point import Point, protocol_for
 from p2pnb.network.agent import Agent
@@ -63,34 +72,47 @@ def naming(file: Path | None) -> Iterator[None]:
         raise InputError(f"{file}: {error}" if file else str(error)) from None
 
 
-def load_experiment(given: Given, overrides: Mapping[str, Any] | None = None) -> Experiment:
-    """Check the config of every run. `overrides` are by dotted key. No table is read yet."""
+def load_experiment(
+    given: Given, overrides: Mapping[str, Any] | None = None, base: Path | None = None
+) -> Experiment:
+    """Check the config of every run. No table is read yet.
+
+    `overrides` are by dotted key. Paths start at the file, or for a dict at `base` or the current folder.
+    """
     if not isinstance(given, Mapping | str | os.PathLike):
         raise InputError(f"an experiment is the path of a TOML file, or a dict; got {type(given).__name__}")
     file = None if isinstance(given, Mapping) else Path(given)
     with naming(file):
         document = plain(given if file is None else read_toml(file))
-        return _experiment(file, document, plain(overrides or {}))
+        base = file.absolute().parent if file else base or Path.cwd()
+        return _experiment(file, base, document, plain(overrides or {}))
 
 
-def _experiment(file: Path | None, document: Document, overrides: Document) -> Experiment:
-    base = file.absolute().parent if file else Path.cwd()
-    fixed = [split_key(dotted) for dotted in overrides]
-    for key, value in zip(fixed, overrides.values(), strict=True):
+def _overridden(document: Document, overrides: Document) -> tuple[Document, _Plan, Sweep]:
+    fixed, axes = {}, {}
+    for dotted, value in overrides.items():
+        key = split_key(dotted)
         if key[0] == "sweep" and len(key) > 1:
-            axes = flatten(convert(document, _Plan).sweep) | {split_key(".".join(key[1:])): value}
-            key, value = key[:1], {".".join(axis): values for axis, values in axes.items()}
-        document = assign(document, key, value)
+            axes[split_key(".".join(key[1:]))] = value
+        elif (key, value if isinstance(value, str) else None) == (LEARNER, EACH_SITE):
+            axes[key] = value
+        else:
+            document, fixed[key] = assign(document, key, value), value
     plan = convert(document, _Plan)
-    sweep = Sweep.of(plan.repeats, plan.sweep, plan.cases)
-    for key in fixed:
-        sweep = sweep.without(key)
+    sweep = Sweep.of(plan.repeats, flatten(plan.sweep) | axes, plan.cases)
+    for key, value in fixed.items():
+        sweep = sweep.fixing(key, value)
+    return document, plan, sweep
+
+
+def _experiment(file: Path | None, base: Path, document: Document, overrides: Document) -> Experiment:
+    document, plan, sweep = _overridden(document, overrides)
     common = {key: value for key, value in document.items() if key not in _Plan.__struct_fields__}
     runs = sweep.runs(common, base, _Plan)
     swept_keys = [".".join(key) for key in sweep.axes]
     experiment = Experiment(file, base, _resolved(document, sweep), runs, swept_keys, plan.plots)
-    for run in {run.point.learn.protocol: run for run in runs}.values():
-        protocol_for(run.point.learn, run.point.data)
+    for point in {(run.point.learn.protocol, run.point.data.partition): run.point for run in runs}.values():
+        protocol_for(point.learn, point.data)
     check_plots(plan.plots, list(runs[0].cells), any_figure=bool(experiment.own_protocols))
     return experiment
 
@@ -102,9 +124,9 @@ def _resolved(document: Document, sweep: Sweep) -> Document:
         if isinstance(section.default, msgspec.Struct) and isinstance(stated, dict):
             defaults = msgspec.structs.asdict(section.default).items()
             config[section.name] = {key: value for key, value in defaults if value not in (None, {})} | stated
-    config["sweep"] = {".".join(key): values for key, values in sweep.axes.items()}
+    config["sweep"] = {join_key(key): values for key, values in sweep.axes.items()}
     config["cases"] = [
-        {"name": name} | {".".join(key): value for key, value in case.items()}
+        {"name": name} | {join_key(key): value for key, value in case.items()}
         for name, case in sweep.cases.items()
         if name
     ]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from p2pnb.data.config import DataConfig
 from p2pnb.data.load import load_dataset
 from p2pnb.data.synthetic import site_rows
-from p2pnb.lab.point import Point, place, protocol_for, resolve_names
+from p2pnb.lab.point import Point, place, resolve_names
 
 
 class Size(NamedTuple):
@@ -28,7 +28,6 @@ def check_points(points: Iterable[Point], base: Path) -> Size:
     """Build each different network once and read each different data set once."""
     by_network: dict[bytes, list[Point]] = {}
     for point in points:
-        protocol_for(point.learn, point.data)
         by_network.setdefault(_encode(_network(point)), []).append(point)
     peers, rows = 0, dict[bytes, int]()
     for group in by_network.values():

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import networkx as nx
-import numpy as np
 
 from p2pnb.data.config import Source
 from p2pnb.errors import InputError
@@ -73,7 +72,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item, depth + 1) for item in value]
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(type(value), "tolist"):  # NumPy scalars and arrays, and pandas Series
         return plain(value.tolist(), depth + 1)
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
@@ -100,6 +99,10 @@ def split_key(dotted: str) -> Key:
     if not 0 < len(key) <= MAX_NESTING:
         raise InputError(f"{dotted[:200]!r} is not a key; write one such as learn.protocol")
     return key
+
+
+def join_key(key: Key) -> str:
+    return ".".join(f'"{part}"' if "." in part else part for part in key)
 
 
 def flatten(table: Document) -> dict[Key, Any]:

@@ -17,8 +17,7 @@ from p2pnb.lab.point import Point, place
 
 MAX_RUNS = 100_000
 EACH_SITE = "each-site"
-
-_LEARNER = ("learn", "learner")
+LEARNER = ("learn", "learner")
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,8 @@ class Sweep:
     cases: dict[str, dict[Key, Any]]
 
     @classmethod
-    def of(cls, repeats: int, sweep: Document, cases: list[Document]) -> "Sweep":
-        axes = {key: _values(key, values) for key, values in flatten(sweep).items()}
+    def of(cls, repeats: int, sweep: dict[Key, Any], cases: list[Document]) -> "Sweep":
+        axes = {key: _values(key, values) for key, values in sweep.items()}
         named: dict[str, dict[Key, Any]] = {}
         for number, case in enumerate(cases):
             settings = flatten(case)
@@ -49,13 +48,25 @@ class Sweep:
             named[name] = settings
         return cls(repeats, axes, named or {"": {}})
 
-    def without(self, fixed: Key) -> "Sweep":
-        """The sweep in which neither `fixed` nor anything under it varies."""
+    def fixing(self, fixed: Key, value: Any) -> "Sweep":
+        """The sweep in which every run has `value` at `fixed`. A swept key keeps its column."""
 
-        def others(settings: dict[Key, Any]) -> dict[Key, Any]:
-            return {key: value for key, value in settings.items() if key[: len(fixed)] != fixed}
+        def is_inside(key: Key) -> bool:
+            return key != fixed and key[: len(fixed)] == fixed
 
-        return Sweep(self.repeats, others(self.axes), {name: others(c) for name, c in self.cases.items()})
+        def around(key: Key, given: Any) -> Any:
+            return assign(given, fixed, value, len(key)) if fixed[: len(key)] == key else given
+
+        axes = {
+            key: [value] if key == fixed else [around(key, given) for given in values]
+            for key, values in self.axes.items()
+            if not is_inside(key)
+        }
+        cases = {
+            name: {key: around(key, given) for key, given in case.items() if not is_inside(key)}
+            for name, case in self.cases.items()
+        }
+        return Sweep(self.repeats, axes, cases)
 
     def runs(self, document: Document, base: Path, *also_known: type) -> list[Run]:
         """Every run, each with a checked config. Cases change slowest, and repeats fastest."""
@@ -77,24 +88,24 @@ class Sweep:
 
     def _repeated(self, first: Point, base: Path) -> Iterator[tuple[Point, dict[str, Any]]]:
         points = [replace(first, seed=first.seed + repeat) for repeat in range(self.repeats)]
-        if first.learn.learner != EACH_SITE or _LEARNER not in self.axes:
+        if first.learn.learner != EACH_SITE or LEARNER not in self.axes:
             yield from ((point, {"seed": point.seed}) for point in points)
             return
         # Unnamed sites take their nodes' names, and the seed may choose those nodes.
         sites = [point.data.site_names or place(point, base).sites for point in points]
         for learners in zip(*sites, strict=True):
             for point, site in zip(points, learners, strict=True):
-                cells = {"seed": point.seed, ".".join(_LEARNER): site}
+                cells = {"seed": point.seed, ".".join(LEARNER): site}
                 yield replace(point, learn=replace(point.learn, learner=site)), cells
 
 
 def _values(key: Key, values: Any) -> list[Any]:
-    if key == _LEARNER and values == EACH_SITE:
+    if key == LEARNER and values == EACH_SITE:
         return [EACH_SITE]
     if key in (("repeats",), ("sweep",), ("cases",), ("plots",)):
         raise InputError(f"sweep.{key[0]} cannot be swept; write {key[0]} at the top, before any [heading]")
     if not isinstance(values, list) or not values:
-        each = f', or "{EACH_SITE}"' if key == _LEARNER else ""
+        each = f', or "{EACH_SITE}"' if key == LEARNER else ""
         raise InputError(f"sweep.{'.'.join(key)}: give a list of at least one value, in [brackets]{each}")
     return values
 

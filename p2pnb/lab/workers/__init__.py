@@ -45,14 +45,17 @@ def _share_out(work: Work, waiting: deque[int], open_pool: OpenPool, keep: Keep)
     """The runs that were out when a worker died go again one by one, to tell the cause from the rest."""
     while waiting:
         with open_pool() as pool:
-            lost = _until_a_death(work, waiting, pool, keep)
-        suspects = deque(sorted(lost))
+            suspects = deque(sorted(_until_a_death(work, waiting, pool, keep)))
         while suspects:
             with open_pool() as pool:
-                guilty = _until_a_death(work, suspects, pool._replace(workers=0), keep)
-            for number in guilty:
-                error = InputError("its worker died twice, perhaps for lack of memory; try fewer --jobs")
-                keep(work.stopped(number, error))
+                _one_by_one(work, suspects, pool, keep)
+
+
+def _one_by_one(work: Work, suspects: deque[int], pool: local.Pool, keep: Keep) -> None:
+    while suspects:
+        for number in _until_a_death(work, deque([suspects.popleft()]), pool, keep):
+            error = InputError("its worker died twice, perhaps for lack of memory; try fewer --jobs")
+            return keep(work.stopped(number, error))
 
 
 def _until_a_death(work: Work, waiting: deque[int], pool: local.Pool, keep: Keep) -> list[int]:
@@ -62,7 +65,7 @@ def _until_a_death(work: Work, waiting: deque[int], pool: local.Pool, keep: Keep
     most = 1
     while out or (waiting and not lost):
         while waiting and not lost and len(out) <= pool.workers:
-            size = min(most, len(waiting) // (4 * pool.workers)) if pool.workers else 1
+            size = min(most, len(waiting) // (4 * pool.workers))
             numbers = [waiting.popleft() for _ in range(max(size, 1))]
             try:
                 out[pool.executor.submit(play_batch, work.token, numbers)] = numbers

@@ -21,7 +21,7 @@ WORKER_TIMEOUT_S = 60
 MAX_SHIPPED_BYTES = 2**31
 
 
-class Parcel(WorkerPlugin):
+class Parcel(WorkerPlugin):  # type: ignore[misc]
     """The points and the files that they read. The scheduler hands it to each worker, also a late one."""
 
     def __init__(self, work: Work) -> None:
