@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise
+from itertools import count, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ MANY_VALUES = 50
 is_number = re.compile(NUMBER).match
 has_leading_zero = re.compile(LEADING_ZERO).match
 
-_GLANCE_ROWS = 4096
+_GLANCE_ROWS_A_VALUE = 128
 
 
 def code_type(values: int) -> np.dtype:
@@ -32,18 +32,26 @@ def code_type(values: int) -> np.dtype:
 
 def labels_of(cells: Iterable[Any], codes: np.ndarray, missing: Collection[str] = ()) -> Labels:
     """The text column whose rows are `cells[codes]`. Only the distinct cells are cleaned."""
-    texts = list(map(cell_text, cells))
-    values = sorted(text for text in dict.fromkeys(texts) if text and text not in missing)
+    return _labels_of_texts(list(map(cell_text, cells)), codes, missing)
+
+
+def _labels_of_texts(texts: list[str], codes: np.ndarray, missing: Collection[str]) -> Labels:
+    distinct = dict.fromkeys(texts)
+    for marker in ("", *missing):
+        distinct.pop(marker, None)
+    values = sorted(distinct)
     narrow = code_type(len(values))
     if values == texts:
         return Labels(values, codes.astype(narrow, copy=False))
-    place = {value: code for code, value in enumerate(values)}
-    return Labels(values, np.array([*(place.get(text, -1) for text in texts), -1], narrow).take(codes))
+    place = dict(zip(values, count()))
+    return Labels(values, np.array([*map(place.get, texts, repeat(-1)), -1], narrow).take(codes))
 
 
 def used(column: Labels) -> Labels:
     """`column.used()` with narrow codes, and without a pass over rows when the first ones suffice."""
-    if len(column[:_GLANCE_ROWS].used().values) == len(column.values):
+    held = np.zeros(len(column.values) + 1, bool)
+    held.put(column.codes[: _GLANCE_ROWS_A_VALUE * len(held)], True)
+    if held[:-1].all():
         return column
     column = column.used()
     return Labels(column.values, column.codes.astype(code_type(len(column.values)), copy=False))
@@ -69,10 +77,11 @@ def number_markers(missing: Collection[str]) -> list[float]:
 def _numbers_as_labels(numbers: np.ndarray, missing: Collection[str]) -> Labels:
     if numbers.dtype.kind in "iu" and len(numbers):
         low, high = int(numbers.min()), int(numbers.max())
-        if high - low < min(len(numbers), 127):
+        if high - low < len(numbers):
+            narrow = code_type(high - low + 1)
             # Narrowing wraps around, and so does the subtraction, which leaves the true offsets.
-            offsets = numbers.astype(np.int8) - np.array(low).astype(np.int8)
-            return used(labels_of(range(low, high + 1), offsets, missing))
+            offsets = numbers.astype(narrow) - np.array(low).astype(narrow)
+            return used(_labels_of_texts(list(map(str, range(low, high + 1))), offsets, missing))
     distinct, codes = np.unique(numbers, return_inverse=True)
     if distinct.dtype.kind == "f" and distinct.itemsize < 8:
         distinct = distinct.astype(str).astype(np.float64)  # so that a float32 0.1 reads "0.1"

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +35,8 @@ class _Layout(NamedTuple):
     delimiter: str
     header: list[str]
     header_end_bytes: int
+    spaced_quotes: bool
+    """Whether a quote may open after a space, where Arrow takes it for part of the cell."""
 
 
 def read_delimited(path: Path, reading: Reading) -> tuple[MemoryTable, list[str]]:
@@ -44,6 +48,8 @@ def read_delimited(path: Path, reading: Reading) -> tuple[MemoryTable, list[str]
         for name, column in zip(picked.values(), table.columns, strict=True)
     ]
     _refuse_repeated_header([layout.header[place].strip() for place in picked], cells, path)
+    if layout.spaced_quotes:
+        cells = [_unquoted(column, reading) for column in cells]
     if layout.delimiter == ";":
         cells = [_with_decimal_points(column, reading) for column in cells]
     return reading.table(picked, cells, str(path)), ignored
@@ -55,12 +61,9 @@ def _layout(path: Path) -> _Layout:
         head = stream.read(MAX_ROW_BYTES)
     text = io.TextIOWrapper(io.BytesIO(head), encoding="utf-8", errors="surrogateescape", newline="")
     lines = list(islice(text, 4 * _SAMPLE_ROWS))
-    try:
-        layouts = [layout for mark in _DELIMITERS if (layout := _try_delimiter(lines, mark))]
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as CSV: {error}; look for an unclosed quote") from None
-    if len(layouts) < len(_DELIMITERS):
-        raise InputError(f"{path} is empty: it needs a header and at least one row")
+    layouts = [layout for delimiter in _DELIMITERS if (layout := _try_delimiter(lines, delimiter))]
+    if not layouts:
+        raise InputError(f"{path} is empty, or its first line is no header: it needs a header and rows")
     best = max(layouts, key=lambda layout: layout.fit)
     if re.search("[\0\udc80-\udcff]", "".join(best.header)):
         raise _not_utf8(path)
@@ -68,9 +71,7 @@ def _layout(path: Path) -> _Layout:
 
 
 def _try_delimiter(lines: list[str], delimiter: str) -> _Layout | None:
-    unmarked = [line.removeprefix("\ufeff") for line in lines]
-    reader = csv.reader(unmarked, delimiter=delimiter, skipinitialspace=True)
-    rows = list(islice(((row, reader.line_num) for row in reader if "".join(row).strip()), _SAMPLE_ROWS))
+    rows = list(islice(_filled_rows(lines, delimiter), _SAMPLE_ROWS))
     if not rows:
         return None
     width, agreeing = Counter(len(row) for row, _ in reversed(rows)).most_common(1)[0]
@@ -78,7 +79,17 @@ def _try_delimiter(lines: list[str], delimiter: str) -> _Layout | None:
     wide = (entry for entry in rows if width > 1 and sum(bool(cell.strip()) for cell in entry[0]) > 1)
     header, line = next(wide, rows[0])
     end_bytes = len("".join(lines[:line]).encode(errors="surrogateescape"))
-    return _Layout((len(header) > 1, agreeing / len(rows), width), delimiter, header, end_bytes)
+    spaced = any(f'{delimiter} "' in line for line in lines)
+    return _Layout((len(header) > 1, agreeing / len(rows), width), delimiter, header, end_bytes, spaced)
+
+
+def _filled_rows(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
+    """Each row that is not blank, with the line that it ends on."""
+    unmarked = (line.removeprefix("\ufeff") for line in lines)
+    reader = csv.reader(unmarked, delimiter=delimiter, skipinitialspace=True)
+    # Under the wrong delimiter a long line is one cell, too long for this reader.
+    with suppress(csv.Error):
+        yield from ((row, reader.line_num) for row in reader if "".join(row).strip())
 
 
 def _parse(path: Path, layout: _Layout, places: list[int]) -> pa.Table:
@@ -100,18 +111,28 @@ def _parse(path: Path, layout: _Layout, places: list[int]) -> pa.Table:
     )
     cells = pa.csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
-        include_columns=[names[place] for place in places],
+        include_columns=[names[place] for place in sorted({*places, len(names) - 1})],
+        check_utf8=False,
     )
     try:
         with pa.input_stream(path) as stream:
             stream.read(layout.header_end_bytes)
-            blocks = pa.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES)
+            # Under this name the encoding is checked a block at a time, which is quicker than by cell.
+            blocks = pa.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES, encoding="utf-8-sig")
             table = pa.csv.read_csv(stream, blocks, rows, cells)
+    except UnicodeDecodeError:
+        raise _not_utf8(path) from None
     except pa.ArrowInvalid as error:
         raise _explain(error, ragged, path) from None
-    if table.num_rows and table.columns[-1][-1].as_py().endswith(("\n", "\r")):
-        raise InputError(f"{path} ends inside a quoted cell: close the quote")
-    return table.select(cells.include_columns)
+    _refuse_open_quote(table, layout, path)
+    return table.select([names[place] for place in places])
+
+
+def _refuse_open_quote(table: pa.Table, layout: _Layout, path: Path) -> None:
+    """A quote that opens in the last column and never closes swallows the remaining rows."""
+    first, *rest = (table.num_rows and table.columns[-1][-1].as_py().splitlines()) or [""]
+    if any(line.count(layout.delimiter) == len(layout.header) - 1 for line in rest):
+        raise InputError(f"{path}: the quote before {first[:40]!r} is never closed: close or delete it")
 
 
 def _explain(error: Exception, ragged: list[pa.csv.InvalidRow], path: Path) -> InputError:
@@ -122,8 +143,6 @@ def _explain(error: Exception, ragged: list[pa.csv.InvalidRow], path: Path) -> I
             f"{row.expected_columns}: delete any title or note, and quote cells that hold the delimiter "
             "(such as decimal commas)"
         )
-    if "UTF8" in str(error):
-        return _not_utf8(path)
     if "Empty CSV" in str(error):
         return InputError(f"{path} is empty: it has a header but no rows")
     return InputError(
@@ -143,6 +162,13 @@ def _refuse_repeated_header(header: list[str], cells: list[Column], path: Path) 
         repeats &= column.codes == column.values.index(name)
     if len(header) > 1 and repeats.any():
         raise InputError(f"{path} repeats its header among the rows: delete the repeats")
+
+
+def _unquoted(column: Column, reading: Reading) -> Column:
+    if not isinstance(column, Labels):
+        return column
+    values = [value[1:-1] if value[0] == value[-1] == '"' else value for value in column.values]
+    return labels_of(values, column.codes, reading.missing)
 
 
 def _with_decimal_points(column: Column, reading: Reading) -> Column:

@@ -58,7 +58,8 @@ def frame_digest(frame: pd.DataFrame) -> str:
         elif series.dtype.kind in "iufb" and isinstance(series.dtype, np.dtype):
             cells = series.to_numpy()
         else:
-            cells = pd.util.hash_array(series.astype(str).to_numpy(object))
+            cells, distinct = series.astype(str).factorize()
+            digest.update(repr(distinct.tolist()).encode())
         digest.update(cells.dtype.str.encode())
         digest.update(np.ascontiguousarray(cells).data)
     return digest.hexdigest()

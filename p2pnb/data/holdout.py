@@ -1,7 +1,7 @@
 """Setting rows aside for testing, and looking up their columns at other sites."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -9,12 +9,10 @@ from p2pnb.data.config import DataConfig
 from p2pnb.data.labels import Labels, stack
 from p2pnb.data.layout import join_order, stacks
 from p2pnb.data.matching import matches
+from p2pnb.data.sources import in_database
 from p2pnb.data.summary import Summary, merge
 from p2pnb.data.table import Column, MemoryTable, Table
 from p2pnb.errors import InputError
-
-if TYPE_CHECKING:
-    from p2pnb.data.sql import SqlTable
 
 
 def held_counts(rows: np.ndarray, share: float) -> np.ndarray:
@@ -31,7 +29,7 @@ def held_counts(rows: np.ndarray, share: float) -> np.ndarray:
 def set_aside(table: Table, count: int, random: np.random.Generator) -> tuple[Table, MemoryTable]:
     """The rest of the table, and `count` random rows of it."""
     if not isinstance(table, MemoryTable):
-        return cast("SqlTable", table).set_aside(count, random)
+        return in_database(table).set_aside(count, random)
     held = np.zeros(len(table), bool)
     held[random.choice(len(table), count, replace=False, shuffle=False)] = True
     return table.take(~held), table.take(held)
@@ -123,4 +121,4 @@ def _reached(start: MemoryTable, tables: Sequence[MemoryTable]) -> list[np.ndarr
 def _without(table: Table, keys: MemoryTable) -> Table:
     if isinstance(table, MemoryTable):
         return table.take(matches(table, keys) < 0)
-    return cast("SqlTable", table).without(keys)
+    return in_database(table).without(keys)

@@ -10,16 +10,16 @@ import numpy as np
 from p2pnb.data.cells import MANY_VALUES, as_labels, as_numbers, has_leading_zero, is_number
 from p2pnb.data.config import DataConfig, cell_text
 from p2pnb.data.labels import Labels
-from p2pnb.data.sources import Opened
+from p2pnb.data.sources import Opened, in_database
 from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import InputError, suggestion
 
 _FEW_NUMBERS = 10
 _DISTINCT_SHARE = 0.9
 _DRESSED_NUMBER = re.compile(
-    r"[-+\u2212(]?[$€£¥]? ?[-+]?[.,]?[0-9][0-9.,'\u2019\s]*([eE][+-]?[0-9]+)?[%$€£¥)]?"
+    r"[-+\u2212(]?[$€£¥]?\s?-?[.,]?\d[\d.,\uff0e'\u2019\s]*([eE][+-]?\d+)?[-%$€£¥)]?"
 )
-_DRESSING = re.compile(r"[,'\u2019%$€£¥\u2212]|[0-9]\s[0-9]{3}")
+_DRESSING = re.compile(r"[^0-9.\s+-]|\d\s\d{3}|\d-$")
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
 _EMPTY_ENDING = re.compile(r"(?<=[0-9])(\.0+| 00:00:00)$")
 
@@ -40,14 +40,14 @@ def settle(config: DataConfig, sites: Sequence[Opened]) -> list[Table]:
         if name in config.categories:
             _check_categories(name, held, config.categories[name])
         elif name not in numeric and name not in config.bins:
-            _check_spelling(name, held, strict=name == config.target)
+            check_spelling(name, held, strict=name == config.target)
     return [_typed(site, numeric, config.missing) for site in sites]
 
 
 def _typed(site: Opened, numeric: set[str], missing: list[str]) -> Table:
     table = site.table
     if not isinstance(table, MemoryTable):
-        return table.with_numeric(numeric)
+        return in_database(table).with_numeric(numeric)
     return MemoryTable(
         {
             name: as_numbers(table[name], missing, _where(name, site))
@@ -71,7 +71,7 @@ def _values(site: Opened, name: str) -> list[str]:
 def _examples(site: Opened, name: str) -> list[str]:
     """Distinct cells: of numbers, of numbers with leading zeros and of other text, many or else all."""
     if not isinstance(site.table, MemoryTable):
-        return site.table.examples(name)
+        return in_database(site.table).examples(name)
     if isinstance(column := site.table[name], Labels):
         return column.values
     distinct = np.unique(column[:1000])
@@ -135,7 +135,7 @@ def _check_not_identifier(name: str, sites: Sequence[Opened], examples: int) -> 
 def _census(site: Opened, name: str) -> tuple[int, int]:
     """How many cells are filled, and how many of those differ."""
     if not isinstance(site.table, MemoryTable):
-        return site.table.census(name)
+        return in_database(site.table).census(name)
     column = as_labels(site.table[name])
     return int(np.count_nonzero(column.codes >= 0)), len(column.values)
 
@@ -166,7 +166,7 @@ def _plain(value: str) -> str:
     return _EMPTY_ENDING.sub("", value) if value.endswith((".0", "00")) else value
 
 
-def _check_spelling(name: str, sites: Sequence[Opened], strict: bool) -> None:
+def check_spelling(name: str, sites: Sequence[Opened], strict: bool) -> None:
     """Refuse two spellings of one value. Unless `strict`, a site that uses both shows that they differ."""
     if len(sites) == 1 and not strict:
         return

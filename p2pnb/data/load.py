@@ -12,7 +12,7 @@ from p2pnb.data import layout, split, synthetic
 from p2pnb.data.config import DataConfig, Source, Synthetic, as_source
 from p2pnb.data.dataset import Dataset
 from p2pnb.data.holdout import held_counts, hold_out
-from p2pnb.data.kinds import settle
+from p2pnb.data.kinds import check_spelling, settle
 from p2pnb.data.labels import union
 from p2pnb.data.reading import Reading
 from p2pnb.data.sources import Opened, Stamp, locate, open_source, read_rows, stamp
@@ -43,13 +43,14 @@ def load_dataset(config: DataConfig, base: Path, sites: Sequence[str], seed: int
         inputs = _inputs(tables[:1] if horizontal else tables)
         if not config.sites:
             inputs = {name: numeric for name, numeric in inputs.items() if name not in keys}
-        test = _test_rows(config, inputs, base)
+        test = _test_rows(config, inputs, tables if config.sites else tables[:1], base)
     named = dict(zip(sites, tables, strict=True))
     return Dataset(config.partition, config.target, keys, shared, named, test, config.bins, config.missing)
 
 
 def load_site(config: DataConfig, source: Any, base: Path) -> Table:
     """One site's table (a path, a DataFrame or a `Source`), typed and checked by the codebook `config`."""
+    config = msgspec.structs.replace(config, file=None, dataset=None)
     site = _open(config, as_source(source, "table"), base, "the site's DataFrame")
     layout.check_letter_case(config, [site])
     if config.partition == "horizontal":
@@ -176,8 +177,13 @@ def _inputs(tables: Sequence[Table]) -> dict[str, bool]:
     return inputs
 
 
-def _test_rows(config: DataConfig, inputs: dict[str, bool], base: Path) -> MemoryTable:
+def _test_rows(
+    config: DataConfig, inputs: dict[str, bool], tables: Sequence[Table], base: Path
+) -> MemoryTable:
     test = read_rows(config.test, inputs, config.bins, config.missing, base)
     if not len(test):
         raise InputError("data.test has no rows: add some, or remove the key")
+    if config.target in test and config.target not in config.categories:
+        sites = [Opened(table, "the sites' tables", []) for table in tables if config.target in table.names]
+        check_spelling(config.target, [*sites, Opened(test, "data.test", [])], strict=False)
     return test

@@ -6,11 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from p2pnb.data.config import Source, as_source
 from p2pnb.data.reading import Reading
-from p2pnb.data.table import MemoryTable
+from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import InputError, require_extra
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 class Opened(NamedTuple):
     """A table whose undeclared columns have no settled type yet."""
 
-    table: "MemoryTable | SqlTable"
+    table: Table
     origin: str
     """What messages call it."""
     ignored: list[str]
@@ -36,6 +36,11 @@ class Stamp(NamedTuple):
     path: Path
     size_bytes: int
     changed_ns: int
+
+
+def in_database(table: Table) -> "SqlTable":
+    """A table that is known not to be in memory, without importing SQLAlchemy to say so."""
+    return cast("SqlTable", table)
 
 
 def expand(text: str) -> str:

@@ -10,7 +10,7 @@ from p2pnb.data.table import MemoryTable
 from p2pnb.errors import InputError
 
 
-def portions(total: int, sites: int, shares: object, things: str) -> np.ndarray:
+def portions(total: int, sites: int, shares: list[float] | int | None, things: str) -> np.ndarray:
     """How many of `total` things each site gets: by a list of shares or else evenly, and at least one."""
     if total < sites:
         raise InputError(
@@ -49,7 +49,9 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
     return unused_name(name + "_", taken) if name in taken else name
 
 
-def blocks(table: MemoryTable, target: str, key: str, sites: int, shares: object) -> list[MemoryTable]:
+def blocks(
+    table: MemoryTable, target: str, key: str, sites: int, shares: list[float] | int | None
+) -> list[MemoryTable]:
     """Runs of columns, each with the target and a column `key` that numbers the rows."""
     attributes = [name for name in table.names if name != target]
     ends = portions(len(attributes), sites, shares, "attributes").cumsum().tolist()

@@ -13,10 +13,10 @@ import sqlalchemy as sa
 from p2pnb.data.cells import LEADING_ZERO, MANY_VALUES, NUMBER, labels_of, range_names, require_numbers
 from p2pnb.data.config import Source
 from p2pnb.data.database import Cell, Database, Expression
-from p2pnb.data.exact import sum_by
-from p2pnb.data.labels import Labels, group_rows, renumber
+from p2pnb.data.labels import Labels
 from p2pnb.data.matching import matches
 from p2pnb.data.reading import Reading
+from p2pnb.data.regroup import Fetched, regroup
 from p2pnb.data.sources import Opened
 from p2pnb.data.summary import Moments, Summary
 from p2pnb.data.table import Column, MemoryTable
@@ -80,31 +80,15 @@ class SqlTable:
     def summarise(self, by: Sequence[str], attributes: Sequence[str]) -> Summary:
         keys = list(dict.fromkeys([*by, *(self.barred.names if self.barred else ())]))
         with self.database.snapshot() as connection:
-            found, counts = self._count(connection, keys)
-            kept = self._allowed(found) & np.all([found.labels(name).codes >= 0 for name in by], axis=0)
-            kept = np.broadcast_to(kept, len(counts)) & (counts > 0)
-            groups, index, size = group_rows({name: found.labels(name)[kept] for name in by}, int(kept.sum()))
-            rows = sum_by(index, counts[kept], size)
-
-            values, cells, tallies = {}, [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-            start = 0
-            for name in (name for name in attributes if name not in self.numbers):
-                found, counts = self._count(connection, list(dict.fromkeys([*keys, name])))
-                column, group = found.labels(name), self._groups(found, groups, len(counts))
-                kept = (group >= 0) & (column.codes >= 0)
-                cells.append((column.codes[kept].astype(np.int64) + start) * size + group[kept])
-                tallies.append(counts[kept])
-                values[name], start = column.values, start + len(column.values)
-
-            moments = {}
+            sizes = self._count(connection, keys)
+            counts = {
+                name: self._count(connection, list(dict.fromkeys([*keys, name])))
+                for name in attributes
+                if name not in self.numbers
+            }
             numeric = [name for name in attributes if name in self.numbers]
-            for name, found, parts in self._moments(connection, keys, numeric):
-                group = self._groups(found, groups, len(parts.count))
-                kept = (group >= 0) & (parts.count > 0)
-                moments[name] = parts[kept].pooled(group[kept], size)
-        distinct, cell = renumber(np.concatenate(cells), start * size)
-        counts = sum_by(cell, np.concatenate(tallies), len(distinct))
-        return Summary.from_cells(groups, rows, values, distinct, counts, moments)
+            moments = dict(self._moments(connection, keys, numeric))
+        return regroup(by, sizes, counts, moments)
 
     def load(self) -> MemoryTable:
         values = [self._value(name).label(f"v{place}") for place, name in enumerate(self.stored)]
@@ -207,36 +191,28 @@ class SqlTable:
         values = [self._value(name).label(f"v{place}") for place, name in enumerate(names)]
         return sa.select(*values or [sa.literal(1).label("one")]).select_from(self._rows).subquery()
 
-    def _count(self, connection: sa.Connection, names: list[str]) -> tuple[MemoryTable, np.ndarray]:
-        """Combinations of cells with their counts. Cleaning may have made some of them equal."""
+    def _count(self, connection: sa.Connection, names: list[str]) -> Fetched[np.ndarray]:
         rows = self._selected(names)
         columns = list(rows.c)[: len(names)]
         query = sa.select(*columns, sa.func.count()).select_from(rows).group_by(*columns)
         *cells, counts = _fetch(connection, query)
-        return self._cleaned(names, cells), np.array(counts, np.int64)
+        found = self._cleaned(names, cells)
+        return found, np.array(counts, np.int64) * self._allowed(found)
 
     def _moments(
         self, connection: sa.Connection, keys: list[str], names: list[str]
-    ) -> Iterator[tuple[str, MemoryTable, Moments]]:
+    ) -> Iterator[tuple[str, Fetched[Moments]]]:
         for start in range(0, len(names), _NUMERIC_PER_QUERY):
             some = names[start : start + _NUMERIC_PER_QUERY]
             results = _fetch(connection, _moments_query(self._selected([*keys, *some]), len(keys)))
             found = self._cleaned(keys, results[: len(keys)])
             figures = np.nan_to_num(np.array(results[len(keys) :], np.float64)).reshape(len(some), 4, -1)
-            for name, (count, origin, shift, squares) in zip(some, figures, strict=True):
-                yield (
-                    name,
-                    found,
-                    Moments(count.astype(np.int64), origin + shift, np.maximum(squares - shift**2, 0)),
-                )
-
-    def _groups(self, found: MemoryTable, groups: dict[str, Labels], rows: int) -> np.ndarray:
-        """The group of each fetched row, or -1 for one that does not count."""
-        group = matches(found, MemoryTable(groups)) if groups else np.zeros(rows, np.int64)
-        return np.where(self._allowed(found), group, -1)
+            for name, (count, origin, shift, square) in zip(some, figures, strict=True):
+                filled = count.astype(np.int64) * self._allowed(found)
+                yield name, (found, Moments(filled, origin + shift, np.maximum(square - shift**2, 0)))
 
     def _allowed(self, found: MemoryTable) -> Any:
-        return matches(found, self.barred) < 0 if self.barred else np.True_
+        return matches(found, self.barred) < 0 if self.barred else True
 
     def _cleaned(self, names: Sequence[str], results: Results) -> MemoryTable:
         columns: dict[str, Column] = {

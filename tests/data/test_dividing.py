@@ -92,6 +92,11 @@ def test_a_test_file_keeps_its_rows_and_takes_the_training_types(load, write, ce
     assert cells(load(file=WHOLE, test=test).test) == {"class": [None, "b"], "n": [5, None], "x": ["7", "p"]}
 
 
+def test_a_test_file_must_spell_the_classes_alike(load, write):
+    with pytest.raises(InputError, match=r"'A' in data\.test"):
+        load(file=WHOLE, test=write("n,class\n5,A\n"))
+
+
 def test_held_out_rows_look_up_a_chain_of_sites(load, cells):
     planes = {"p1": ("m1", 10), "p2": ("m2", 20), "p3": (None, 30), "p9": (None, None), None: (None, None)}
     sites = {

@@ -31,6 +31,7 @@ SAVED = {
     "padded title": "Sales by town,,\n,,\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "spaces": CLEAN.replace(",", " ,\xa0"),
+    "spaces before quotes": CLEAN.replace(",New York", ', "New York"'),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "row with no class": CLEAN + "total,Oslo,\n",
 }
@@ -64,6 +65,8 @@ def test_other_formats_give_the_same_table(write, read, tmp_path):
         (CLEAN.replace("1.5", '"1,5"'), "decimal comma"),
         ("x;class\n1,500;a\n2,250;b\n", "thousands separator"),
         ("x,class\n5%,a\n7%,b\n", "symbol"),
+        ("x,class\n5,a\n(7.5),b\n3-,b\n", "symbol"),
+        ("x,class\np,a\nK\xf6ln,b,c\n".encode("cp1252"), "not UTF-8"),
         ('x,class\np,"a\nq,b\n', "quote"),
         ("Sales,2024,\n" + CLEAN, "title"),
         (",x,class\n0,p,a\n", "column 1 has no name"),
@@ -83,6 +86,16 @@ def test_a_doubtful_file_is_refused_by_name(content, cause, write, read):
 def test_a_file_that_is_not_what_its_name_says(name, cause, write, read):
     with pytest.raises(InputError, match=cause):
         read(write(CLEAN, name))
+
+
+def test_an_open_quote_in_an_ignored_column_loses_no_rows(write, read):
+    with pytest.raises(InputError, match="quote before 'oops'"):
+        read(write('class,note\na,"oops\nb,fine'), ignore=["note"])
+
+
+def test_very_long_lines(write, read):
+    names = [f"{number:060}x" for number in range(2500)]
+    assert list(read(write(f"{';'.join(names)};class\n{'p;' * 2500}a\n"))) == [*names, "class"]
 
 
 def test_only_empty_cells_and_markers_are_missing(write, read):
