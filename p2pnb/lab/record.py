@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 
 from p2pnb.errors import listed
+from p2pnb.lab.audited import run_audited
 from p2pnb.lab.model_file import SavedModel
 from p2pnb.lab.point import Point, Prepared, prepare
 from p2pnb.lab.scores import scores
 from p2pnb.network.outcome import Outcome, SiteCost
-from p2pnb.sim.simulation import Simulation
+from p2pnb.privacy.audit import Line
 
 
 @dataclass
@@ -31,7 +32,12 @@ class Record:
 def simulate(point: Point, base: Path) -> Record:
     """Run one point in the simulator. Paths start at `base`."""
     prepared = prepare(point, base)
-    return record(prepared, Simulation(prepared.scenario).run())
+    outcome, audit = run_audited(prepared.scenario)
+    result = record(prepared, outcome)
+    result.row["rows_exposed"] = audit.rows_exposed()
+    lines = audit.lines()
+    result.tables["audit"] = {name: [getattr(line, name) for line in lines] for name in Line._fields}
+    return result
 
 
 def record(prepared: Prepared, outcome: Outcome) -> Record:
