@@ -54,8 +54,9 @@ def versions() -> dict[str, str]:
     }
 
 
-def identify(experiment: Experiment, play: Callable) -> Identities:
+def identify(experiment: Experiment, play: Callable, is_remote: bool = False) -> Identities:
     code = [versions(), f"{play.__module__}.{getattr(play, '__qualname__', type(play).__name__)}"]
+    code += [secrets.token_hex()] * is_remote
     own = {protocol.name: _source_digest(protocol) for protocol in experiment.own_protocols}
     # Only DataFrames and graphs reach the hooks. Their content is in the digests of the inputs.
     by_object = msgspec.json.Encoder(enc_hook=id).encode

@@ -11,7 +11,9 @@ from p2pnb.errors import listed
 from p2pnb.lab.audited import run_audited
 from p2pnb.lab.model_file import SavedModel
 from p2pnb.lab.point import Point, Prepared, prepare
+from p2pnb.lab.rule_scores import rule_scores
 from p2pnb.lab.scores import scores
+from p2pnb.models.rules import PooledRules
 from p2pnb.network.outcome import Outcome, SiteCost
 from p2pnb.privacy.audit import Line
 
@@ -80,6 +82,11 @@ def record(prepared: Prepared, outcome: Outcome) -> Record:
     result.row |= learnt.figures
     if result.classified is not None:
         result.row |= scores(data, job, learnt, *result.classified)
+    if isinstance(learnt.model, PooledRules):
+        result.texts["rules.txt"] = learnt.model.text()
+        result.row["accuracy_train"], result.tables["roc"] = rule_scores(
+            data, learnt.model, result.classified
+        )
     return result
 
 
@@ -94,16 +101,17 @@ def detail(outcome: Outcome, absent: list[str]) -> str:
 
 
 def _sites(prepared: Prepared, outcome: Outcome, contributors: set[str]) -> dict[str, Any]:
-    tables = prepared.dataset.tables
-    rows = [len(table) for table in tables.values()]
+    """A live Learner has no table but its own, and so leaves the others' rows empty."""
+    sites, tables = prepared.scenario.job.sites, prepared.dataset.tables
+    rows = [len(tables[site]) if site in tables else None for site in sites]
     joined = outcome.learnt.rows_joined if outcome.learnt else {}
-    costs = zip(*(outcome.site_costs[site] for site in tables), strict=True)
+    costs = zip(*(outcome.site_costs[site] for site in sites), strict=True)
     return {
-        "site": list(tables),
+        "site": sites,
         "rows": rows,
         "rows_joined": [
             joined.get(site, count) if site in contributors else 0
-            for site, count in zip(tables, rows, strict=True)
+            for site, count in zip(sites, rows, strict=True)
         ],
-        **dict(zip(SiteCost._fields, map(list, costs), strict=True)),
+        **dict(zip(SiteCost._fields, map(list, costs), strict=False)),
     }

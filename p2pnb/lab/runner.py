@@ -56,6 +56,8 @@ class Runner:
     jobs: int | None = None
     scheduler: str | None = None
     on_progress: Callable[[int], None] = lambda finished: None
+    is_remote: bool = False
+    """Whether the tables are at live sites, where they can be neither checked nor known to be unchanged."""
     finished: dict[int, Played] = field(default_factory=dict, init=False)
     """Without their files."""
     reused: int = field(default=0, init=False)
@@ -80,9 +82,9 @@ class Runner:
             identities.check_unchanged(played.number)
             folder.save(played)
 
-        size, manifest = self._check(), self._manifest()
+        size, manifest = Size() if self.is_remote else self._check(), self._manifest()
         with naming(self.experiment.file):
-            identities = identify(self.experiment, self.play)
+            identities = identify(self.experiment, self.play, self.is_remote)
         manifest.identities, manifest.inputs = identities.runs, identities.inputs
         if self.experiment.file:
             manifest.experiment = os.path.relpath(self.experiment.file.resolve(), out.resolve())

@@ -1,5 +1,7 @@
 """How well a run classifies its test rows, and how well it would have done with less."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from p2pnb.data.dataset import Dataset
@@ -20,15 +22,25 @@ def accuracy(truth: Labels, classes: list[str], probabilities: np.ndarray) -> fl
 
 def auc(truth: Labels, classes: list[str], probabilities: np.ndarray) -> float | None:
     """The area under the ROC curve of each class against the rest, averaged over those that have one."""
+    areas = [
+        float((hits * (misses.cumsum() - misses / 2)).sum() / (hits.sum() * misses.sum()))
+        for _, hits, misses in ranked(truth, classes, probabilities)
+    ]
+    return sum(areas) / len(areas) if areas else None
+
+
+def ranked(
+    truth: Labels, classes: list[str], probabilities: np.ndarray
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each class that has an ROC curve, with its rows and the other rows at each rising probability."""
     known = truth.codes >= 0
-    actual, areas = truth.codes_in(classes)[known], []
-    for number in range(len(classes)):
+    actual = truth.codes_in(classes)[known]
+    for number, name in enumerate(classes):
         _, rank = np.unique(probabilities[known, number], return_inverse=True)
         hits = np.bincount(rank, actual == number)
         misses = np.bincount(rank) - hits
-        if pairs := hits.sum() * misses.sum():
-            areas.append(float((hits * (misses.cumsum() - misses / 2)).sum() / pairs))
-    return sum(areas) / len(areas) if areas else None
+        if hits.any() and misses.any():
+            yield name, hits, misses
 
 
 def scores(
@@ -38,13 +50,15 @@ def scores(
     test = data.test
     if test is None or data.target not in test or (truth := test.labels(data.target)).codes.max() < 0:
         return {}
-    alone = _learn_alone(data, job)
+    alone = learnt.alone or _learn_alone(data, job)
     majority = _majority_class(data, learnt)
     return {
         "accuracy": accuracy(truth, classes, probabilities),
         "auc": auc(truth, classes, probabilities),
         "accuracy_alone": None if alone is None else _accuracy_of(alone, test),
-        "accuracy_majority": accuracy(truth, [majority], np.ones((len(test), 1))),
+        "accuracy_majority": None
+        if majority is None
+        else accuracy(truth, [majority], np.ones((len(test), 1))),
     }
 
 
@@ -60,9 +74,11 @@ def _learn_alone(data: Dataset, job: Job) -> Classifier | None:
     return NaiveBayes.from_summaries([summary], data.target, job.settings.alpha)
 
 
-def _majority_class(data: Dataset, learnt: Learnt) -> str:
+def _majority_class(data: Dataset, learnt: Learnt) -> str | None:
     if isinstance(learnt.model, NaiveBayes):
         return learnt.model.classes[int(learnt.model.class_counts.argmax())]
+    if not data.tables.keys() >= set(learnt.contributors):  # At a live Learner.
+        return None
     tables = (data.tables[site] for site in learnt.contributors)
     total = merge([table.summarise([data.target], []) for table in tables if data.target in table.names])
     return total.groups[data.target].values[int(total.rows.argmax())]

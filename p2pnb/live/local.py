@@ -55,8 +55,11 @@ class _ThrowawayHost(Host):
         return self._part
 
 
-def play_locally(job: Job, seed: int, peers: Mapping[str, LocalPeer]) -> Outcome:
-    """Run a job among `peers`, which include its Learner. No process outlives the call."""
+def play_locally(job: Job, seed: int, peers: Mapping[str, LocalPeer], rehearse: bool) -> Outcome:
+    """Run a job among `peers`, which include its Learner. No process outlives the call.
+
+    A fresh process copies each page that it first touches. A rehearsal keeps that out of the time.
+    """
     if "fork" not in multiprocessing.get_all_start_methods():
         raise InputError("--live forks a process for each peer, which this system cannot: use Linux or macOS")
     with ExitStack() as stack:
@@ -66,6 +69,8 @@ def play_locally(job: Job, seed: int, peers: Mapping[str, LocalPeer]) -> Outcome
         for name in guests:
             stack.enter_context(_process(hosts[name], doors[name]))
             doors[name].close()  # Were the peer to die, its port must refuse callers.
+        if rehearse:
+            _lead(hosts[job.learner], job, seed, guests)
         return _lead(hosts[job.learner], job, seed, guests)
 
 

@@ -5,6 +5,7 @@ way to tell a refused peer why. So the standard library's TLS runs over a plain 
 """
 
 import asyncio
+import socket
 import ssl
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -53,6 +54,8 @@ class SecureStream:
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, context: ssl.SSLContext
     ) -> None:
         self._reader, self._writer = reader, writer
+        # Or a letter that follows an acknowledgement waits some 40 ms for TCP's own.
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         is_server = context.protocol == ssl.PROTOCOL_TLS_SERVER
         self._tls = context.wrap_bio(self._incoming, self._outgoing, is_server)

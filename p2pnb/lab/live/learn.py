@@ -69,7 +69,7 @@ def learn_live(path: Path, file: Path, out: Path, allow_partial: bool, overwrite
     owner = _Owner(SiteFolder.open(path), allow_partial)
     experiment = _experiment(owner.folder, file)
     asyncio.run(owner.knock())
-    runner = Runner(experiment, owner.play, jobs=1, is_local=False)
+    runner = Runner(experiment, owner.play, jobs=1, is_remote=True)
     runner.into(out, overwrite, plots=False)
     return runner
 

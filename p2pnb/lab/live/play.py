@@ -12,6 +12,9 @@ from p2pnb.sim.conditions import Churn
 from p2pnb.sim.scenario import Scenario
 from p2pnb.sim.simulation import Simulation
 
+REHEARSE_BELOW_MS = 500
+"""In a longer run, the few milliseconds that new processes take to warm up are lost."""
+
 
 def play_live(point: Point, base: Path) -> Record:
     """Run one point as local processes. Its row has the simulator's `simulated_ms` too."""
@@ -20,7 +23,8 @@ def play_live(point: Point, base: Path) -> Record:
     _check_emulable(scenario)
     simulation = Simulation(scenario)
     simulated_ms = simulation.run().time_ms
-    result = record(prepared, play_locally(scenario.job, scenario.seed, _local_peers(simulation)))
+    peers, rehearse = _local_peers(simulation), simulated_ms < REHEARSE_BELOW_MS
+    result = record(prepared, play_locally(scenario.job, scenario.seed, peers, rehearse))
     # The audit needs every table in one place. It reads the simulation, whose messages are the same.
     audited = simulate(point, base)
     result.row |= {"rows_exposed": audited.row["rows_exposed"], "simulated_ms": simulated_ms}
