@@ -25,6 +25,9 @@ from p2pnb.protocols.secure_sum.messages import (
 )
 from p2pnb.protocols.secure_sum.site import SecureSumSite
 
+_FULL_ENOUGH = 0.95
+"""A ring that starts emptier than this is made again, to leave its quorums room for later drop-outs."""
+
 
 class SecureSum(SecureSumSite):
     name = "secure-sum"
@@ -56,7 +59,7 @@ class SecureSum(SecureSumSite):
         absent: list[str] = []
         while len((ring := self.ring_without(absent)).sites) >= FEWEST_CONTRIBUTORS:
             left = keys = await self.peer.ask_all(ring.sites, Begin(absent))
-            if len(keys) == len(ring.sites):
+            if len(keys) >= _FULL_ENOUGH * len(ring.sites):
                 met = await self.peer.ask_all(keys, Meet())
                 left = masked = _all_met(await self.peer.ask_all(met, Mask()))
                 if ring.holds_together(masked):

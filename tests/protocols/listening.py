@@ -1,0 +1,25 @@
+"""What crosses the network in a run, and whether it looks random."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from scipy.stats import chisquare
+
+from p2pnb.lab.point import Point, prepare
+from p2pnb.sim.simulation import Simulation
+
+
+def scenario_of(config):
+    return prepare(msgspec.convert(config, Point), Path()).scenario
+
+
+def overhear(config, kind):
+    """The run's outcome, and each message of that type with its receiver and sender."""
+    heard = []
+    outcome = Simulation(scenario_of(config), lambda *letter: heard.append(letter)).run()
+    return outcome, [letter for letter in heard if isinstance(letter[-1], kind)]
+
+
+def looks_uniform(data):
+    return chisquare(np.bincount(np.frombuffer(data, np.uint8), minlength=256)).pvalue > 1e-4
