@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from p2pnb.data.config import DataConfig
+from p2pnb.data.dataset import Dataset
 from p2pnb.data.labels import Labels, stack
 from p2pnb.data.layout import join_order, stacks
 from p2pnb.data.matching import matches
@@ -59,6 +60,19 @@ def hold_out(
     for others in joined[1:]:
         test = _look_up(test, others, links)
     return tables, test
+
+
+def training_rows(data: Dataset) -> MemoryTable:
+    """Whole rows to score a model on, where each site has the target and the partition is not mixed."""
+    tables, links = list(data.tables.values()), [*data.keys, *data.shared]
+    if data.partition == "horizontal":
+        parts = [table.load() for table in tables]
+        return MemoryTable({name: _end_to_end([part[name] for part in parts]) for name in parts[0].names})
+    columns = {site: table.names for site, table in data.tables.items()}
+    rows = tables[0].load()
+    for site in join_order(columns, links, next(iter(columns)))[1:]:
+        rows = _look_up(rows, [data.tables[site]], links)
+    return rows
 
 
 def _end_to_end(parts: list[Column]) -> Column:

@@ -30,6 +30,8 @@ class Learnt:
     """From a protocol that pools no model: the classes, and each test row's probabilities."""
     opened: list[Disclosure] = field(default_factory=list)
     """For the audit: what the Learner read only after it took off masks or a cipher."""
+    alone: Classifier | None = None
+    """What the Learner would have from its own table, if that is not Naive Bayes."""
 
 
 class Agent:

@@ -85,9 +85,9 @@ class Exposure:
             if site not in holders and {*by} <= {*table.names} and key in _keys(table.summarise(by, [])):
                 own = table.summarise(by, attributes)
                 group = list(_keys(own)).index(key)
-                holders[site] = int(own.rows[group])
-                rows -= holders[site]
-                self._add(site, _Leak(own, np.array([group]), holders[site]))
+                if (held := int(own.rows[group])) <= rows:
+                    holders[site], rows = held, rows - held
+                    self._add(site, _Leak(own, np.array([group]), held))
 
     def count(self) -> int:
         return sum(map(self._count_at, self._leaks))

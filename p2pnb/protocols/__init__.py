@@ -20,6 +20,7 @@ _BUILT_IN = {
     "gossip": "gossip:Gossip",
     "secure-sum": "secure_sum:SecureSum",
     "secure-product": "secure_product:SecureProduct",
+    "rule-pool": "rule_pool:RulePool",
 }
 _registered: dict[str, type[Agent]] = {}
 

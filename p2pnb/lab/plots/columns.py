@@ -12,13 +12,16 @@ COSTS = {
 }
 """Figures that grow with the size of a problem, and so have a growth exponent."""
 
-SHARES = {
-    "complete_share": "Share of runs complete",
+SCORES = {
     "accuracy": "Accuracy",
+    "accuracy_train": "Accuracy on training rows",
     "accuracy_alone": "Accuracy of the Learner alone",
     "accuracy_majority": "Accuracy of the majority class",
     "auc": "Area under the ROC curve",
 }
+"""Figures that need test rows."""
+
+SHARES = SCORES | {"complete_share": "Share of runs complete"}
 """Figures from 0 to 1."""
 
 SETTINGS = {
@@ -34,7 +37,13 @@ SETTINGS = {
 
 WORDS = {"status": "Status", "detail": "Detail"}
 
-KNOWN = COSTS | SHARES | SETTINGS | WORDS | {"run": "Run", "contributors": "Contributors", "rules": "Rules"}
+KNOWN = (
+    COSTS
+    | SHARES
+    | SETTINGS
+    | WORDS
+    | {"run": "Run", "contributors": "Contributors", "rules": "Rules", "tree_size": "Tree size (leaves)"}
+)
 
 _KEYS = {
     "data.synthetic.rows": "Rows per site",
@@ -45,6 +54,10 @@ _KEYS = {
     "topology.latency_ms": "Link latency (ms)",
     "topology.bandwidth_mbps": "Link bandwidth (Mbit/s)",
     "topology.loss": "Chance of loss on a link",
+    "churn.peer_up_ms": "Mean time that a peer is up (ms)",
+    "churn.peer_down_ms": "Mean time that a peer is down (ms)",
+    "churn.link_up_ms": "Mean time that a link is up (ms)",
+    "churn.link_down_ms": "Mean time that a link is down (ms)",
     "compute.scale": "Factor on computing time",
     "learn.alpha": "Smoothing, alpha",
     "learn.parallel": "Sites asked in parallel",

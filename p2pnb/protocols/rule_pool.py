@@ -1,0 +1,250 @@
+"""KDLPPDM: each party learns rules from its own table, and they are pooled under a commutative cipher.
+
+Every rule set tours the parties, and each adds its layer. The Learner, who is the paper's initiator,
+then sends the whole pool round to have the layers removed, and takes its own off last. No key leaves
+its party, so if one is lost in a restart the pooling begins again with fresh keys.
+"""
+
+from collections.abc import Callable, Iterator
+from math import log2
+
+import numpy as np
+from msgspec.structs import replace
+
+from p2pnb.data.labels import Labels
+from p2pnb.data.summary import Summary, merge
+from p2pnb.data.table import Table
+from p2pnb.errors import Failed, InputError, listed, require_extra
+from p2pnb.models.rules import PooledRules, RuleSet
+from p2pnb.network.agent import Agent, Learnt, handles
+from p2pnb.network.contents import Sender
+from p2pnb.network.job import Job
+from p2pnb.network.peer import Peer, Refusal
+from p2pnb.network.wire import Discreet, Message, encode
+from p2pnb.privacy import padding
+from p2pnb.privacy.commutative import Cipher, Key, cipher_named
+from p2pnb.privacy.disclosure import Disclosure
+from p2pnb.protocols.counting import attributes_of
+
+MAX_PARTIES = 100
+"""Every party encrypts every rule, so the work grows with the square of their number."""
+
+MAX_ATTEMPTS = 100
+
+GROW_NS = 30
+"""The modelled time to grow rules, for each cell of a table, level of a tree and boosting trial."""
+
+_TAG_BYTES = 8
+
+
+class Step(Discreet):
+    attempt: int
+
+    def exchanges(self, reply: object) -> int:
+        return 0
+
+
+class Begin(Step):
+    """Learn your rules, and make a key for this attempt."""
+
+
+class Ready(Discreet):
+    lacks_class: bool
+
+
+class Contribute(Step):
+    """Encrypt your rules, and send them round the other parties."""
+
+    def exchanges(self, reply: object) -> int:
+        return 1
+
+
+class Tour(Step):
+    """Add or remove your layer, and hand the blocks to the next party ahead."""
+
+    adding: bool
+    ahead: list[str]
+    blocks: list[bytes]
+
+
+class Pile(Discreet):
+    """What a tour brings home: its blocks, or else the party that had lost its key."""
+
+    blocks: list[bytes]
+    restarted: str | None = None
+
+
+class Rules(Message):
+    """Never sent. It is what the Learner will read in the end, for the site's policy to judge."""
+
+    rule_set: RuleSet
+
+    def discloses(self, sender: Sender) -> list[Disclosure]:
+        return [Disclosure((sender.name,), "rules", _supports([self.rule_set]))]
+
+
+class Party(Agent):
+    """A party's side."""
+
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer)
+        self.cipher = cipher_named(self.job.settings.cipher)
+        self.parties = list(dict.fromkeys([*self.job.sites, self.job.learner]))
+        self.rules: RuleSet | None = None
+        self.keys: dict[int, Key] = {}
+
+    @handles
+    async def begin(self, sender: str, request: Begin) -> Ready:
+        peer, table = self.peer, self.peer.table
+        if table is not None and self.job.target not in table.names:
+            return Ready(lacks_class=True)
+        if self.rules is None and table is not None and len(table):
+            cost_ns = len(table) * len(table.names) * log2(len(table)) * self.job.settings.trials * GROW_NS
+            rules = await peer.compute(cost_ns, _grow, table, self.job)
+            if peer.name != self.job.learner:
+                peer.vet(Rules(rules))
+            self.rules = rules
+        if request.attempt > max(self.keys, default=-1):
+            self.keys = {request.attempt: Key(self.cipher, peer.secret(Key.SECRET_BYTES))}
+        return Ready(lacks_class=False)
+
+    @handles
+    async def contribute(self, sender: str, request: Contribute) -> Pile:
+        peer, cipher = self.peer, self.cipher
+        records = self.rules.records(peer.secret(_TAG_BYTES)) if self.rules else []
+        plaintexts = padding.pad(records, cipher.plain_bytes, peer.secret(padding.SECRET_BYTES))
+        blocks = await peer.compute(
+            len(plaintexts) * cipher.embed_ns, lambda: [*map(cipher.embed, plaintexts)]
+        )
+        place = self.parties.index(peer.name)
+        ahead = self.parties[place + 1 :] + self.parties[:place]
+        return await self.pass_on(Tour(request.attempt, True, ahead, blocks))
+
+    @handles
+    async def host(self, sender: str, tour: Tour) -> Pile:
+        return await self.pass_on(tour)
+
+    async def pass_on(self, tour: Tour) -> Pile:
+        if (key := self.keys.get(tour.attempt)) is None:
+            return Pile([], restarted=self.peer.name)
+        try:
+            blocks = await self.apply(key.add_layer if tour.adding else key.remove_layer, tour.blocks)
+        except ValueError as error:
+            raise Refusal(str(error)) from None
+        if not tour.ahead:
+            return Pile(blocks)
+        return await self.peer.forward(tour.ahead[0], Tour(tour.attempt, tour.adding, tour.ahead[1:], blocks))
+
+    async def apply(self, layer: Callable[[list[bytes]], list[bytes]], blocks: list[bytes]) -> list[bytes]:
+        return await self.peer.compute(len(blocks) * self.cipher.layer_ns, layer, blocks)
+
+
+class RulePool(Party):
+    """The Learner's side."""
+
+    name = "rule-pool"
+    partitions = ("vertical", "horizontal")
+
+    async def learn(self) -> Learnt:
+        require_extra("numba", "rules", "rule-pool")
+        if len(self.parties) > MAX_PARTIES:
+            raise InputError(
+                f"rule-pool would have {len(self.parties):,} parties each encrypt every rule, "
+                f"over its limit of {MAX_PARTIES}; use fewer sites, or a protocol that counts"
+            )
+        for attempt in range(MAX_ATTEMPTS):
+            await self.prepare(attempt)
+            if (pool := await self.pool(attempt)).restarted is None:
+                return await self.read(pool.blocks, self.keys[attempt])
+        raise Failed(f"the pooling began {MAX_ATTEMPTS} times, and {pool.restarted} restarted in the last")
+
+    async def prepare(self, attempt: int) -> None:
+        ready = await self.ask_everyone(self.parties, Begin(attempt))
+        if lacking := [party for party, reply in ready.items() if reply.lacks_class]:
+            raise InputError(
+                f"rule-pool has each party learn alone, so each needs the class, and {self.job.target!r} is "
+                f'not a column at {listed(lacking)}: add it there, or use learn.protocol = "weighted"'
+            )
+
+    async def pool(self, attempt: int) -> Pile:
+        """Every party's rules, under the Learner's layer alone."""
+        piles = (await self.ask_everyone(self.job.sites, Contribute(attempt))).values()
+        if spoilt := [pile for pile in piles if pile.restarted is not None]:
+            return spoilt[0]
+        blocks = sorted(block for pile in piles for block in pile.blocks)
+        if not (others := [party for party in self.parties if party != self.peer.name]):
+            return Pile(blocks)
+        return await self.peer.ask(others[0], Tour(attempt, False, others[1:], blocks))
+
+    async def ask_everyone(self, parties: list[str], request: Message) -> dict:
+        replies = await self.peer.ask_all(parties, request)
+        if len(replies) < len(parties):
+            raise Failed("rule-pool needs every party")
+        return replies
+
+    async def read(self, blocks: list[bytes], key: Key) -> Learnt:
+        job = self.job
+        try:
+            rule_sets = _rule_sets(self.cipher, await self.apply(key.remove_layer, blocks))
+            if not rule_sets:
+                raise Failed("there is no row with a class to learn from")
+            model = PooledRules(job.target, rule_sets, job.settings.combine, job.partition == "horizontal")
+        except ValueError as error:
+            raise Failed(f"the pooled rules cannot be read: {error}") from None
+        figures: dict[str, float] = {
+            "tree_size": sum(each.leaves for each in rule_sets),
+            "rules": sum(len(each.rules) for each in rule_sets),
+        }
+        return Learnt(
+            model,
+            job.sites,
+            figures=figures,
+            opened=list(self.opened(model)),
+            alone=replace(model, rule_sets=[self.rules]) if self.rules else None,
+        )
+
+    def opened(self, model: PooledRules) -> Iterator[Disclosure]:
+        """What the others' rules say. The Learner is not told who wrote which."""
+        job, table, theirs = self.job, self.peer.table, list(model.rule_sets)
+        if self.rules in theirs:
+            theirs.remove(self.rules)
+        others = tuple(site for site in job.sites if site != self.peer.name)
+        if theirs:
+            yield Disclosure(others, "rules", _supports(theirs))
+        attributes = list(model.inputs) if table is None else attributes_of(table.names, job)
+        if model.stacked and (rows := _spelt_out(theirs, attributes, job.target)):
+            yield Disclosure(others, "rules that name every attribute", merge(rows))
+
+
+def _grow(table: Table, job: Job) -> RuleSet:
+    from p2pnb.models.trees import learn_rules  # It loads numba.
+
+    attributes = attributes_of(table.names, job)
+    return learn_rules(
+        table.load(), job.target, attributes, method=job.settings.rules, trials=job.settings.trials
+    )
+
+
+def _rule_sets(cipher: Cipher, blocks: list[bytes]) -> list[RuleSet]:
+    """In an order that depends on neither their authors nor any secret."""
+    return sorted(RuleSet.from_records(padding.unpad(map(cipher.extract, blocks))), key=encode)
+
+
+def _supports(rule_sets: list[RuleSet]) -> np.ndarray:
+    return np.array([rule.support for each in rule_sets for rule in (*each.rules, *each.defaults)])
+
+
+def _spelt_out(rule_sets: list[RuleSet], attributes: list[str], target: str) -> list[Summary]:
+    """The rows of each rule that names the value of every attribute, once however many trials found it."""
+    found = {}
+    for number, each in enumerate(rule_sets):
+        for rule in each.rules:
+            cells = {test.column: str(test.value) for test in rule.conditions if test.operator == "="}
+            if cells.keys() == set(attributes):
+                for label, rows in rule.covered.items():
+                    row = cells | {target: label}
+                    groups = {name: Labels([row[name]], np.zeros(1, int)) for name in sorted(row)}
+                    nothing = np.zeros(0, int)
+                    summary = Summary(groups, np.array([rows]), {}, nothing, nothing, {})
+                    found[number, *sorted(row.items())] = summary
+    return list(found.values())
