@@ -76,7 +76,6 @@ def read_frame(content: bytes, text_columns: Collection[str]) -> "pd.DataFrame":
         dtype={guarded(name): str for name in text_columns},
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
     ).rename(columns=restored)
     for name in frame.columns:

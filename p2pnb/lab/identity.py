@@ -47,7 +47,7 @@ class Identities(NamedTuple):
 def versions() -> dict[str, str]:
     """`source` tells apart two checkouts that have one version number."""
     modules = sorted(Path(__file__).parents[1].rglob("*.py"))
-    source = _digest(b"".join(module.read_bytes() for module in modules))
+    source = _digest("".join(module.read_text("utf-8") for module in modules).encode())
     return {name: version(name) for name in _LIBRARIES} | {
         "source": source[:16],
         "python": platform.python_version(),
