@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from p2pnb.errors import InputError as InputError
     from p2pnb.lab.results import Results as Results
     from p2pnb.lab.runner import run as run
+    from p2pnb.lab.estimator import PeerClassifier as PeerClassifier
+    from p2pnb.lab.estimator import load_model as load_model
     from p2pnb.network.agent import Agent as Agent
     from p2pnb.network.agent import Learnt as Learnt
     from p2pnb.network.agent import handles as handles
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from p2pnb.protocols import register as register
     from p2pnb.protocols.counting import Counting as Counting
     from p2pnb.protocols.counting import Counts as Counts
+    from p2pnb.protocols.counting import learn_from_total as learn_from_total
 
 _HOMES = {
     "Agent": "network.agent",
@@ -33,11 +36,14 @@ _HOMES = {
     "Learnt": "network.agent",
     "Message": "network.wire",
     "Peer": "network.peer",
+    "PeerClassifier": "lab.estimator",
     "Refusal": "network.peer",
     "Results": "lab.results",
     "Summary": "data.summary",
     "Unreachable": "network.peer",
     "handles": "network.agent",
+    "learn_from_total": "protocols.counting",
+    "load_model": "lab.estimator",
     "merge": "data.summary",
     "register": "protocols",
     "run": "lab.runner",

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from p2pnb.cli.live import init, learn, serve
+from p2pnb.cli.new import new
 from p2pnb.cli.plot import plot
 from p2pnb.cli.predict import predict
 from p2pnb.cli.report import report
@@ -21,6 +22,7 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(new)
 app.command()(run)
 app.command()(plot)
 app.command()(report)

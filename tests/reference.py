@@ -1,0 +1,47 @@
+"""The reference outputs in results/reference/: each experiment's runs.csv and pictures.
+
+`python -m tests.reference` runs every experiment in full and compares; `--write` replaces them.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+import p2pnb
+
+ROOT = Path(__file__).parent.parent
+EXPERIMENTS, REFERENCE = ROOT / "experiments", ROOT / "results" / "reference"
+NAMES = sorted(path.stem for path in EXPERIMENTS.glob("*.toml"))
+LIVE = "live"  # Its times are measured, so they never repeat.
+
+
+def stored(name):
+    return pd.read_csv(REFERENCE / name / "runs.csv")
+
+
+def regenerate(name, write):
+    with tempfile.TemporaryDirectory() as scratch:
+        out, kept = Path(scratch) / name, REFERENCE / name
+        p2pnb.run(EXPERIMENTS / f"{name}.toml", out=out, plots=write, live=name == LIVE)
+        if write:
+            shutil.rmtree(kept, ignore_errors=True)
+            kept.mkdir(parents=True)
+            for file in out / "runs.csv", *out.glob("plots/*.png"):
+                shutil.copy(file, kept)
+        fresh, old = pd.read_csv(out / "runs.csv"), stored(name)
+    measured = ["time_ms"] if name == LIVE else []
+    pd.testing.assert_frame_equal(fresh.drop(columns=measured), old.drop(columns=measured), rtol=1e-9)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=NAMES)
+    parser.add_argument("--write", action="store_true")
+    args = parser.parse_args()
+    for name in args.names:
+        print(name, file=sys.stderr)
+        regenerate(name, args.write)

@@ -1,0 +1,58 @@
+"""The reference results come back when their experiments are run, however Python hashes strings."""
+
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from p2pnb.lab.experiment import load_experiment
+from p2pnb.lab.record import simulate
+from tests.reference import EXPERIMENTS, LIVE, NAMES, stored
+
+MOST_RUNS = 12
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != LIVE])
+def test_a_sample_of_each_experiments_runs_regenerates(name, request):
+    path = EXPERIMENTS / f"{name}.toml"
+    if "${P2PNB_DATA}" in path.read_text():
+        request.getfixturevalue("public_data")
+    experiment, rows = load_experiment(path), stored(name)
+    assert len(rows) == len(experiment.runs)
+    quick = rows[(rows["peers"] <= 100) & (rows["bytes"] < 1_000_000)]
+    assert len(quick)
+    for _, row in quick.sample(min(len(quick), MOST_RUNS), random_state=0).iterrows():
+        fresh = simulate(experiment.runs[row["run"]].point, experiment.base).row
+        filled = {column: cell for column, cell in fresh.items() if cell not in (None, "")}
+        assert filled == pytest.approx(
+            {column: row[column] for column in fresh if pd.notna(row[column])}, rel=1e-9
+        )
+
+
+@pytest.mark.parametrize("name", ["khedr", "khedr-values", "khedr-rows"])
+def test_khedrs_formulas_hold(name):
+    for row in stored(name).itertuples():
+        formula = {"per-summary": 3 * row.sites * row.r, "batched": 3 * row.sites}
+        assert row.exchanges == formula.get(row.protocol, row.sites)
+
+
+def test_results_are_byte_identical_under_any_hash_seed(tmp_path):
+    config = tmp_path / "stormy.toml"
+    config.write_text(
+        """
+        data = { dataset = "iris", holdout = 0.2 }
+        topology = { generator = "erdos_renyi", peers = 9, loss = 0.05 }
+        churn = { peer_up_ms = 2000, peer_down_ms = 100, link_up_ms = 500, link_down_ms = 100 }
+        sweep = { "learn.protocol" = ["per-summary", "mobile", "tree", "gossip", "secure-sum"] }
+        """
+    )
+    folders = []
+    for seed in "12":
+        command = [sys.executable, "-m", "p2pnb", "run", config, "--out", tmp_path / seed, "--no-plots"]
+        subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True, capture_output=True)
+        files = [*(tmp_path / seed).rglob("*.csv"), *(tmp_path / seed).rglob("model.json")]
+        folders.append({file.relative_to(tmp_path / seed): file.read_bytes() for file in files})
+    assert len(folders[0]) > 10
+    assert folders[0] == folders[1]
