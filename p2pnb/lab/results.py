@@ -20,7 +20,7 @@ from p2pnb.lab.saved_run import Receipt
 if TYPE_CHECKING:
     import pandas as pd
 
-_TEXT_IN_TABLES = ("site", "prediction")
+_TEXT_IN_TABLES = ("site", "receiver", "class", "prediction")
 
 
 class Results:

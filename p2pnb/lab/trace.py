@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 PARTS: tuple[Part, ...] = get_args(Part)
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "time_ms": float,
     "event": str,
     "source": str,

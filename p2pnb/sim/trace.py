@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -52,8 +53,14 @@ class Step(msgspec.Struct, gc=False, eq=False):
 class Fault(NamedTuple):
     time_ns: int
     ends: tuple[str, ...]
-    """A peer, or the two ends of a link."""
+    """A peer, or the two ends of a link in order of name."""
     up: bool
+
+
+class Outage(NamedTuple):
+    ends: tuple[str, ...]
+    start_ns: int
+    end_ns: int
 
 
 class Span(NamedTuple):
@@ -71,6 +78,19 @@ class Trace:
     faults: list[Fault]
     last: int | None
     """The Learner's last step before the run ended."""
+
+    def outages(self, until_ns: int) -> list[Outage]:
+        """Those that begin by `until_ns`; any that is not over lasts just past it.
+
+        A link that a change adds has been down from the start.
+        """
+        outages, since_ns = [], dict[tuple[str, ...], int]()
+        for time_ns, ends, up in takewhile(lambda fault: fault.time_ns <= until_ns, self.faults):
+            if up:
+                outages.append(Outage(ends, since_ns.pop(ends, 0), time_ns))
+            else:
+                since_ns[ends] = time_ns
+        return outages + [Outage(ends, time_ns, until_ns + 1) for ends, time_ns in since_ns.items()]
 
     def critical_path(self) -> list[Span]:
         """The chain of causes behind the end of the run, as spans that fill its time exactly.
@@ -226,4 +246,4 @@ class _TracedSimulation(Simulation):
         super().link_returned(link)
 
     def _note(self, up: bool, *ends: Host) -> None:
-        self.transport.log.faults.append(Fault(self.clock.now, tuple(host.name for host in ends), up))
+        self.transport.log.faults.append(Fault(self.clock.now, tuple(sorted(host.name for host in ends)), up))

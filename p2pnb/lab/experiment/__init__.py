@@ -113,7 +113,7 @@ def _experiment(file: Path | None, base: Path, document: Document, overrides: Do
     experiment = Experiment(file, base, _resolved(document, sweep), runs, swept_keys, plan.plots)
     for point in {(run.point.learn.protocol, run.point.data.partition): run.point for run in runs}.values():
         protocol_for(point.learn, point.data)
-    check_plots(plan.plots, list(runs[0].cells), any_figure=bool(experiment.own_protocols))
+    check_plots(experiment)
     return experiment
 
 

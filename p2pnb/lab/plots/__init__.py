@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from p2pnb.errors import InputError
-from p2pnb.lab.plots.spec import PlotSpec, check_plots
+from p2pnb.lab.plots.columns import KNOWN, SCORES
+from p2pnb.lab.plots.spec import PlotSpec
 
 if TYPE_CHECKING:
+    from p2pnb.lab.experiment import Experiment
     from p2pnb.lab.results import Results
 
 __all__ = ["Gallery", "PlotSpec", "check_plots", "draw", "draw_all"]
@@ -17,6 +19,27 @@ class Gallery(NamedTuple):
     """By their paths in a results folder."""
     error: InputError | None
     """About the first spec that did not suit the runs. It does not cost the other figures."""
+
+
+def check_plots(experiment: "Experiment") -> None:
+    """Refuse, before any run, a plot that is sure to fail after them."""
+    if not experiment.plots:
+        return
+    from p2pnb.lab.plots.curves import check_layout, planned_runs
+
+    runs, names = experiment.runs, set[str]()
+    planned = planned_runs([run.cells | {"protocol": run.point.learn.protocol} for run in runs])
+    is_tested = any(run.point.data.holdout or run.point.data.test for run in runs)
+    columns = dict.fromkeys([*runs[0].cells, *(name for name in KNOWN if is_tested or name not in SCORES)])
+    for number, spec in enumerate(experiment.plots):
+        try:
+            spec.check(columns, any_figure=bool(experiment.own_protocols))
+            check_layout(planned, spec, experiment.swept_keys)
+            if spec.name and spec.name.casefold() in names:
+                raise InputError(f"name: an earlier plot is called {spec.name} too; choose another name")
+        except InputError as error:
+            raise InputError(f"plots[{number}].{error}") from None
+        names.add(spec.stem.casefold())
 
 
 def draw(results: "Results", spec: PlotSpec, formats: Sequence[str]) -> list[bytes]:

@@ -1,5 +1,6 @@
 """A figure as numbers and words, before anything is drawn."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 MAX_PANELS = 36
 MAX_CURVES = 24
+LONGEST_NAME = 48
 
 
 @dataclass
@@ -58,6 +60,11 @@ class Chart:
     def curves(self) -> list[Curve]:
         return [curve for panel in self.panels for curve in panel.curves]
 
+    @property
+    def names_are_categories(self) -> bool:
+        """Whether the x axis names the curves already, as it does for protocols."""
+        return not self.legend_title and {curve.name for curve in self.curves} == set(self.categories)
+
     def values(self, axis: str) -> np.ndarray:
         """Every number that is drawn along `x` or `y`."""
         frames = [
@@ -71,6 +78,8 @@ def text_of(value: Any) -> str:
     """A cell as an experiment file would have it."""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if pd.isna(value):
         return ""
     return f"{value:.15g}" if isinstance(value, float) else str(value)

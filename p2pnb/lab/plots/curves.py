@@ -1,11 +1,11 @@
 """From a table of runs and a `PlotSpec` to the chart that it asks for."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
-from p2pnb.errors import InputError, listed
+from p2pnb.errors import InputError, listed, suggestion
 from p2pnb.lab.plots import grouping, statistics
 from p2pnb.lab.plots.chart import MAX_CURVES, MAX_PANELS, Chart, Curve, Panel, text_of
 from p2pnb.lab.plots.columns import COSTS, SETTINGS, SHARES, label, shared_label
@@ -13,7 +13,8 @@ from p2pnb.lab.plots.spec import PlotSpec
 
 Kind = Literal["lines", "dots", "scatter"]
 
-_NOT_SIZES = ("seed", "learn.alpha", "topology.loss", "data.holdout", "data.skew")
+_NOT_SIZES = ("seed", "learn.alpha", "learn.patience", "churn.", "changes", "topology.loss", "data.skew")
+"""Nothing scales with the keys that start like these, so no exponent is fitted against them."""
 
 
 def chart_of(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> Chart:
@@ -23,9 +24,9 @@ def chart_of(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> C
     chosen = grouping.select(runs, spec.filters)
     _check_numbers(chosen, spec)
     kind = _kind(chosen, spec, swept_keys)
-    by, facets = _arrange(chosen, spec, swept_keys, kind)
     places, categories = _places(chosen[spec.x], kind)
     drawn = chosen.assign(_x=places).dropna(subset="_x")
+    by, facets = _arrange(drawn, spec, swept_keys, kind)
     panels = [
         Panel(grouping.panel_title(facets, values), _curves(group, spec, by, kind))
         for values, group in grouping.groups(drawn, facets)
@@ -47,8 +48,22 @@ def chart_of(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> C
         y_is_share=is_share,
         diagonal=kind == "scatter"
         and all(name in ("time_ms", "simulated_ms") for name in (spec.x, *spec.ys)),
-        notes=_notes(spec, panels, kind),
+        notes=_notes(spec, panels, kind, len(chosen) - len(drawn)),
     )
+
+
+def planned_runs(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Rows as `runs.csv` will give them back: a column of anything but numbers is text."""
+    planned = pd.DataFrame(rows)
+    return planned.apply(lambda cells: cells if cells.dtype.kind in "biuf" else cells.map(text_of))
+
+
+def check_layout(planned: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> None:
+    """Refuse what `chart_of` is sure to, given only the columns that are known before any run."""
+    known = {column: values for column, values in spec.filters.items() if column in planned}
+    chosen = grouping.select(planned, known)
+    if all(column in planned for column in (spec.x, spec.by or spec.x, *spec.filters)):
+        _arrange(chosen, spec, swept_keys, _kind(chosen, spec, swept_keys))
 
 
 def _check_numbers(runs: pd.DataFrame, spec: PlotSpec) -> None:
@@ -71,6 +86,9 @@ def _arrange(
     runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str], kind: Kind
 ) -> tuple[str | None, list[str]]:
     """The column that tells curves apart, and those that tell panels apart."""
+    for key in spec.pooled:
+        if key not in (poolable := [*swept_keys, "case", "seed"]) and f"learn.{key}" not in swept_keys:
+            raise InputError(f"over: {key} is not swept; {suggestion(key, poolable)}")
     keys = grouping.separating_keys(runs, swept_keys, spec.pooled)
     by = spec.by
     shown = ([] if by is None else [by]) + ([] if kind == "scatter" else [spec.x])
@@ -118,7 +136,7 @@ def _curve(runs: pd.DataFrame, name: str, y: str, spec: PlotSpec, kind: Kind) ->
     if kind == "scatter":
         return Curve(name, complete.dropna(subset="y"), measure, flawed)
     curve = Curve(name, statistics.means(complete["x"], complete["y"]), measure, flawed)
-    if kind == "lines" and y in COSTS and spec.x not in _NOT_SIZES:
+    if kind == "lines" and y in COSTS and not spec.x.startswith(_NOT_SIZES):
         exponent = statistics.growth_exponent(curve.points)
         curve.remark = "" if exponent is None else f"{exponent:z.2f}"
     if y == "exchanges" and len(complete):
@@ -133,12 +151,15 @@ def _add_formula(curve: Curve, runs: pd.DataFrame) -> None:
         curve.points["formula"] = curve.points["x"].map(expected["value"].groupby(runs["_x"]).mean())
 
 
-def _notes(spec: PlotSpec, panels: list[Panel], kind: Kind) -> list[str]:
+def _notes(spec: PlotSpec, panels: list[Panel], kind: Kind, unplaced: int) -> list[str]:
     """What a reader needs in order to trust the figure, and cannot see in it."""
     curves = [curve for panel in panels for curve in panel.curves]
-    notes = [
-        f"Only {column} = {' or '.join(map(text_of, values))}." for column, values in spec.filters.items()
+    conditions = [
+        f"{column} = {' or '.join(map(text_of, values))}" for column, values in spec.filters.items()
     ]
+    notes = [f"Only runs with {' and '.join(conditions)}."] if conditions else []
+    if unplaced:
+        notes.append(f"Left out for having no {spec.x}: {unplaced:,} of the runs.")
     sizes = [] if kind == "scatter" else [size for curve in curves for size in curve.points["runs"]]
     if sizes and max(sizes) > 1:
         span = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))

@@ -47,15 +47,13 @@ class Sweep:
         return charts, errors[0] if is_mistake else None
 
     def _usual_specs(self) -> Iterator[PlotSpec]:
-        """Time and messages along the longest sweep of numbers, and how many runs completed if not all did."""
+        """Time and messages along the longest sweep of numbers, and `complete_share` if it is not 1."""
         runs = self._runs
         if len(runs) == 1:
             return
         keys = self._varying or ["seed"]
-        x = max(
-            keys,
-            key=lambda key: (grouping.is_number(runs[key]), key != "protocol", grouping.count(runs, [key])),
-        )
+        ranks = {key: (grouping.is_number(runs[key]), key != "protocol", runs[key].nunique()) for key in keys}
+        x = max(keys, key=ranks.__getitem__)
         others = [key for key in keys if key != x]
         by = next((key for key in others if grouping.count(runs, [key]) <= MAX_CURVES), None)
         facets, pooled = [key for key in others if key != by], []

@@ -18,6 +18,7 @@ def is_number(column: pd.Series) -> bool:
 
 
 def select(runs: pd.DataFrame, filters: dict[str, list[Any]]) -> pd.DataFrame:
+    kept = pd.Series(True, runs.index)
     for column, values in filters.items():
         cells = runs[column].map(text_of)
         wanted = [_as_cell(value, runs[column]) for value in values]
@@ -26,8 +27,10 @@ def select(runs: pd.DataFrame, filters: dict[str, list[Any]]) -> pd.DataFrame:
                 raise InputError(
                     f"where: no run has {column} = {text}; choose from {listed(cells.unique(), 12)}"
                 )
-        runs = runs[cells.isin(wanted)]
-    return runs
+        kept &= cells.isin(wanted)
+    if not kept.any():
+        raise InputError(f"where: no run meets the conditions on {listed(filters)} together; drop one")
+    return runs[kept]
 
 
 def _as_cell(value: Any, column: pd.Series) -> str:
@@ -35,13 +38,7 @@ def _as_cell(value: Any, column: pd.Series) -> str:
     if is_number(column):
         with suppress(ValueError, TypeError):
             return text_of(float(value))
-    return (
-        text_of(value).lower()
-        if is_bool_dtype(column)
-        else str(value)
-        if isinstance(value, list)
-        else text_of(value)
-    )
+    return text_of(value).lower() if is_bool_dtype(column) else text_of(value)
 
 
 def separating_keys(runs: pd.DataFrame, swept_keys: Sequence[str], pooled: Sequence[str] = ()) -> list[str]:

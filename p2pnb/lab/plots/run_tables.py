@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,9 @@ def site_chart(sites: pd.DataFrame) -> Chart:
 
 def coverage_charts(results: Results, keys: list[str]) -> Iterator[tuple[str, Chart]]:
     """How the model spreads, with a curve for each repeat."""
-    runs = _having(results, "coverage")
+    # A run in which no peer ever had the model has no table, and leaving it out would flatter the rest.
+    runs = results.runs.dropna(subset="time_ms")
+    runs = runs[runs["protocol"].isin(_having(results, "coverage")["protocol"])]
     if runs.empty:
         return
     keys = grouping.unexplained(runs, keys, [])
@@ -43,7 +46,7 @@ def coverage_charts(results: Results, keys: list[str]) -> Iterator[tuple[str, Ch
     panels, drawn = [], 0
     for values, in_panel in islice(grouping.groups(runs, facets), MAX_PANELS):
         curves = [
-            Curve(names[0] if names else protocol, _spread(results.table("coverage", run)))
+            Curve(names[0] if names else protocol, _spread(results, run))
             for names, repeats in islice(grouping.groups(in_panel, by), MAX_CURVES)
             for run, protocol in repeats["protocol"].head(MAX_REPEATS).items()
         ]
@@ -58,7 +61,10 @@ def coverage_charts(results: Results, keys: list[str]) -> Iterator[tuple[str, Ch
     yield "coverage", chart
 
 
-def _spread(coverage: pd.DataFrame) -> pd.DataFrame:
+def _spread(results: Results, run: Any) -> pd.DataFrame:
+    if not results.has("coverage.csv", run):
+        return pd.DataFrame({"x": [0, results.runs.at[run, "time_ms"]], "y": 0})
+    coverage = results.table("coverage", run)
     points = pd.DataFrame({"x": [0, *coverage["time_ms"]], "y": [0, *coverage["share"]]})
     return _thinned(points.drop_duplicates("x", keep="last"))
 

@@ -1,13 +1,13 @@
 """What a plot should show, and the checks on it that need no results."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Annotated, Any
 
 import msgspec
 
 from p2pnb.errors import InputError, suggestion
-from p2pnb.lab.plots.columns import KNOWN, WORDS
+from p2pnb.lab.plots.columns import SCORES, WORDS
 
 FileStem = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*\Z", max_length=100)]
 
@@ -64,10 +64,7 @@ class PlotSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for role, names in roles.items():
             for name in names:
                 if name not in columns and not (any_figure and "." not in name):
-                    unswept = ", as that key is not swept" if "." in name else ""
-                    raise InputError(
-                        f"{role}: the runs have no column {name!r}{unswept}; {suggestion(name, columns)}"
-                    )
+                    raise InputError(f"{role}: the runs have no column {name!r}; {_remedy(name, columns)}")
                 if role == "y" and name in (*WORDS, "case", "protocol", "learner"):
                     raise InputError(f"y: {name} holds no numbers; choose a figure such as time_ms")
                 if role != "y" and name == "complete_share":
@@ -76,16 +73,10 @@ class PlotSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     raise InputError(f"over: {name} cannot be both pooled and shown; leave out one of them")
 
 
-def check_plots(specs: Sequence[PlotSpec], swept_keys: Sequence[str], any_figure: bool = False) -> None:
-    """Refuse what is sure to fail after the sweep. `any_figure` is for protocols with figures unknown here."""
-    names = [spec.name and spec.name.casefold() for spec in specs]
-    for number, spec in enumerate(specs):
-        try:
-            spec.check([*swept_keys, *KNOWN], any_figure)
-            if spec.name and names[number] in names[:number]:
-                raise InputError(f"name: an earlier plot is called {spec.name} too; choose another name")
-        except InputError as error:
-            raise InputError(f"plots[{number}].{error}") from None
+def _remedy(name: str, columns: Collection[str]) -> str:
+    if name in SCORES:
+        return "give them test rows, with data.holdout or data.test"
+    return "a key has one only if it is swept; " * ("." in name) + suggestion(name, columns)
 
 
 def _as_list(names: Any) -> list:

@@ -10,7 +10,9 @@ import jinja2
 import msgspec
 
 from p2pnb.lab.drawing import one_line, save
+from p2pnb.lab.folder import Manifest
 from p2pnb.lab.plots import PlotSpec, draw_all
+from p2pnb.lab.plots.chart import text_of
 from p2pnb.lab.report.runs import chosen_runs, named_runs
 from p2pnb.lab.report.tables import shown, table_of
 from p2pnb.lab.results import Results
@@ -29,28 +31,33 @@ def report_page(results: Results, plots: Mapping[str, bytes], runs: Sequence[int
     manifest, frame = results.manifest, results.runs
     details = named_runs(results, runs) if runs else chosen_runs(results)
     is_listed = (frame["run"] < MAX_LISTED_RUNS) | frame["run"].isin([run.number for run in details])
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            manifest=manifest,
-            config=json.dumps(manifest.config, indent=2, ensure_ascii=False),
-            statuses=Counter(frame["status"]),
-            swept={
-                key: list(frame[key].unique())
-                for key in ["case", *manifest.swept_keys]
-                if any(frame[key] != "")
-            },
-            plots={
-                PurePath(name).stem: b64encode(svg).decode()
-                for name, svg in plots.items()
-                if name.endswith(".svg")
-            },
-            runs=table_of(frame[is_listed], len(frame)),
-            details=details,
+    varied = [key for key in ("case", *manifest.swept_keys) if (frame[key] != "").any()]
+    svgs = {PurePath(name).stem: svg for name, svg in plots.items() if name.endswith(".svg")}
+    template = _templates().get_template("report.html")
+    return template.render(
+        manifest=manifest,
+        config=json.dumps(manifest.config, indent=2, ensure_ascii=False),
+        statuses=Counter(frame["status"]),
+        fixed=_fixed_settings(manifest),
+        swept={key: list(frame[key].unique()) for key in varied},
+        plots={name: b64encode(svg).decode() for name, svg in svgs.items()},
+        runs=table_of(frame[is_listed], len(frame)),
+        details=details,
+    ).encode()
+
+
+def _fixed_settings(manifest: Manifest) -> dict[str, str]:
+    """Each table of the config on one line, without its swept keys."""
+    lines = {
+        section: ", ".join(
+            f"{key} = {text_of(value)}"
+            for key, value in settings.items()
+            if f"{section}.{key}" not in manifest.swept_keys
         )
-    )
-    return page.encode()
+        for section in ("data", "topology", "learn", "churn")
+        if isinstance(settings := manifest.config.get(section), dict)
+    }
+    return {section: line for section, line in lines.items() if line}
 
 
 def _templates() -> jinja2.Environment:

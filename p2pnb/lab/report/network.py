@@ -23,6 +23,7 @@ MAX_LOAD_SAMPLES = 10_000
 
 T = TypeVar("T")
 Ends = tuple[str, ...]
+DownTimes = defaultdict[Ends, list[list[float]]]
 
 
 @dataclass(frozen=True)
@@ -39,41 +40,20 @@ def picture(scenario: Scenario, traced: Trace, end_ns: int) -> Picture:
         if step.mailing is not None and step.done_ns <= end_ns:
             crossings[_ends(step.source, step.target)].append(step)
     whole = nx.Graph(scenario.topology.graph)
-    # A scripted change may have added links.
-    added = [ends for _, ends, _ in traced.faults if len(ends) == 2 and not whole.has_edge(*ends)]
-    whole.add_edges_from(added)
-    load = Counter({ends: sum(step.size_bytes for step in steps) for ends, steps in crossings.items()})
+    whole.add_edges_from(fault.ends for fault in traced.faults if len(fault.ends) == 2)  # Some may be new.
     on_path = {_ends(traced.steps[place].source, traced.steps[place].target) for place in critical}
-    graph = _busiest_part(whole, scenario.job.learner, load, on_path)
-    outages = _outages(traced, graph, added)
-    longest = sorted(outages, key=lambda outage: outage[1] - min(outage[2], end_ns))[:MAX_OUTAGES]
-    down: defaultdict[Ends, list[list[float]]] = defaultdict(list)
-    for ends, *times_ns in longest:
-        down[ends].append([time_ns / NS_PER_MS for time_ns in times_ns])
-    moves, visible = _moves(traced, graph, critical)
-    samples = MAX_LOAD_SAMPLES // max(1, graph.number_of_edges())
-    places = {peer: place for place, peer in enumerate(graph)}
-    links = [
-        {
-            "ends": [places[peer] for peer in ends],
-            "load": _load_over_time(crossings[_ends(*ends)], samples),
-            "down": down[_ends(*ends)],
-        }
-        for ends in graph.edges
-    ]
+    graph = _busiest_part(whole, scenario.job.learner, crossings, on_path)
+    down, outages = _down_times(traced, graph, end_ns)
+    moves, steps = _moves(traced, graph, critical)
+    peers, links = _peers(scenario, graph, down), _links(graph, crossings, down)
     counts = {
-        "peers, the busiest around the Learner": (len(graph), len(whole)),
+        "peers, the busiest around the Learner": (len(peers), len(whole)),
         "links": (len(links), whole.number_of_edges()),
-        "hops and computations there": (len(moves), visible),
-        "outages, the longest": (len(longest), len(outages)),
+        "hops and computations there": (len(moves), steps),
+        "outages, the longest": (min(outages, MAX_OUTAGES), outages),
     }
     return Picture(
-        {
-            "end_ms": end_ns / NS_PER_MS,
-            "peers": _peers(scenario, graph, down),
-            "links": links,
-            "moves": moves,
-        },
+        {"end_ms": end_ns / NS_PER_MS, "peers": peers, "links": links, "moves": moves},
         [f"{shown:,} of {total:,} {what}" for what, (shown, total) in counts.items() if shown < total],
     )
 
@@ -87,10 +67,13 @@ def _ends(*peers: str) -> Ends:
     return tuple(sorted(peers))
 
 
-def _busiest_part(whole: nx.Graph, learner: str, load: Counter[Ends], on_path: set[Ends]) -> nx.Graph:
+def _busiest_part(
+    whole: nx.Graph, learner: str, crossings: dict[Ends, list[Step]], on_path: set[Ends]
+) -> nx.Graph:
     """Grow outwards from the Learner, along the critical path first and then by load."""
     if len(whole) <= MAX_PEERS and whole.number_of_edges() <= MAX_LINKS:
         return whole
+    load = Counter({ends: sum(step.size_bytes for step in steps) for ends, steps in crossings.items()})
 
     def rank(one: str, other: str) -> tuple[bool, int, str, str]:
         return _ends(one, other) not in on_path, -load[_ends(one, other)], one, other
@@ -108,7 +91,7 @@ def _busiest_part(whole: nx.Graph, learner: str, load: Counter[Ends], on_path: s
     return part
 
 
-def _peers(scenario: Scenario, graph: nx.Graph, down: dict[Ends, list[list[float]]]) -> list[dict[str, Any]]:
+def _peers(scenario: Scenario, graph: nx.Graph, down: DownTimes) -> list[dict[str, Any]]:
     return [
         {
             "name": graph.nodes[peer].get("label", peer) if peer not in scenario.tables else peer,
@@ -124,17 +107,30 @@ def _peers(scenario: Scenario, graph: nx.Graph, down: dict[Ends, list[list[float
     ]
 
 
-def _outages(traced: Trace, graph: nx.Graph, added: list[Ends]) -> list[tuple[Ends, int, int]]:
-    """When each peer or link in the picture went down and came back. One that is added starts down."""
-    since_ns = {_ends(*ends): 0 for ends in added}
-    outages = []
-    for time_ns, ends, up in traced.faults:
-        if up:
-            outages.append((_ends(*ends), since_ns.pop(_ends(*ends), 0), time_ns))
-        else:
-            since_ns[_ends(*ends)] = time_ns
-    outages += [(ends, time_ns, 2**62) for ends, time_ns in since_ns.items()]
-    return [each for each in outages if (graph.has_edge if len(each[0]) == 2 else graph.has_node)(*each[0])]
+def _links(graph: nx.Graph, crossings: dict[Ends, list[Step]], down: DownTimes) -> list[dict[str, Any]]:
+    places = {peer: place for place, peer in enumerate(graph)}
+    samples = MAX_LOAD_SAMPLES // max(1, graph.number_of_edges())
+    return [
+        {
+            "ends": [places[peer] for peer in ends],
+            "load": _load_over_time(crossings[_ends(*ends)], samples),
+            "down": down[_ends(*ends)],
+        }
+        for ends in graph.edges
+    ]
+
+
+def _down_times(traced: Trace, graph: nx.Graph, end_ns: int) -> tuple[DownTimes, int]:
+    """The longest outages of the peers and links in the picture, and how many they had in all."""
+    outages = [
+        outage
+        for outage in traced.outages(end_ns)
+        if (graph.has_edge if len(outage.ends) == 2 else graph.has_node)(*outage.ends)
+    ]
+    down: DownTimes = defaultdict(list)
+    for ends, *times_ns in heapq.nlargest(MAX_OUTAGES, outages, key=lambda each: each.end_ns - each.start_ns):
+        down[ends].append([time_ns / NS_PER_MS for time_ns in times_ns])
+    return down, len(outages)
 
 
 def _load_over_time(steps: list[Step], samples: int) -> list[list[float]]:

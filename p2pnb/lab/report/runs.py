@@ -37,7 +37,7 @@ class Replay:
 @dataclass(frozen=True)
 class RunDetails:
     number: int
-    row: dict[str, Any]
+    row: dict[Any, Any]
     description: str
     tables: dict[str, Table]
     replay: Replay | None
@@ -61,11 +61,8 @@ def chosen_runs(results: Results) -> list[RunDetails]:
     budget_s = max(BUDGET_S, BUDGET_SHARE_OF_SWEEP * sum(wall_s))
     numbers = _within_budget(runs, budget_s)
     if not numbers:
-        numbers = list(
-            runs[(runs["hops"] <= ONE_RUN_HOPS) & (runs["wall_s"] <= ONE_RUN_S)].sort_values("hops")["run"][
-                :1
-            ]
-        )
+        bearable = runs[(runs["hops"] <= ONE_RUN_HOPS) & (runs["wall_s"] <= ONE_RUN_S)]
+        numbers = list(bearable.sort_values("hops", kind="stable").index[:1])
     details = []
     for number in numbers:
         with suppress(InputError):  # Such as a run whose tables are elsewhere, or have changed since.
