@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from p2pnb.data.summary import merge as merge
     from p2pnb.errors import Failed as Failed
     from p2pnb.errors import InputError as InputError
-    from p2pnb.lab.results import Results as Results
-    from p2pnb.lab.runner import run as run
     from p2pnb.lab.estimator import PeerClassifier as PeerClassifier
     from p2pnb.lab.estimator import load_model as load_model
+    from p2pnb.lab.results import Results as Results
+    from p2pnb.lab.runner import run as run
     from p2pnb.network.agent import Agent as Agent
     from p2pnb.network.agent import Learnt as Learnt
     from p2pnb.network.agent import handles as handles

@@ -5,13 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from p2pnb.data.labels import Labels, group_rows
+from p2pnb.data.labels import Labels, group_rows, renumber
 from p2pnb.data.summary import Moments, Summary
 
 Column = Labels | np.ndarray
 """Text, or float64 numbers with NaN where a cell is missing."""
 
 _PACKED_CELLS = 2**15
+_SHORT_ROWS = 500
 
 
 class Table(Protocol):
@@ -108,16 +109,15 @@ def _count(columns: list[Labels], index: np.ndarray, size: int) -> tuple[np.ndar
     """The cells and counts of a `Summary`, for rows in the `size` groups that `index` names."""
     if not columns or not size:
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    if size * sum(len(column.values) for column in columns) <= 4 * len(index) * len(columns) + 4096:
+    starts = np.cumsum([0, *(len(column.values) for column in columns)])
+    bound = size * int(starts[-1])
+    if len(index) > _SHORT_ROWS and bound <= 4 * len(index) * len(columns):
         dense = np.concatenate(list(_dense_counts(columns, index, size)), axis=None)
         cells = dense.nonzero()[0]
         return cells, dense[cells]
-    found, start = [], 0
-    for column in columns:
-        keys = (column.codes.astype(np.int64) + start) * size + index
-        found.append(np.unique(keys[column.codes >= 0], return_counts=True))
-        start += len(column.values)
-    return np.concatenate([cells for cells, _ in found]), np.concatenate([counts for _, counts in found])
+    codes = np.array([column.codes for column in columns])
+    cells, cell = renumber(((codes + starts[:-1, None]) * size + index)[codes >= 0], bound)
+    return cells, np.bincount(cell, minlength=len(cells))
 
 
 def _dense_counts(columns: list[Labels], index: np.ndarray, size: int) -> Iterator[np.ndarray]:
