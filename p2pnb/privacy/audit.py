@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from sys import intern
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -70,15 +71,15 @@ class Audit:
         """What gave rows away, by the peer that received it and its digest."""
 
     def tell(self, receiver: str, disclosures: Iterable[Disclosure]) -> None:
-        for disclosure in disclosures:
-            if not isinstance(disclosure.content, bytes):
-                fact = self._find(receiver, disclosure)
-            elif (known := self._facts.get(disclosure)) is not None:
+        told, recall = self._told[receiver], self._facts.get
+        for each in disclosures:
+            if not isinstance(each.content, bytes):
+                fact = self._find(receiver, each)
+            elif (known := recall(each)) is not None:
                 fact = known
             else:
-                fact = self._measure(disclosure.sites, disclosure.what, self._decode(disclosure.content))
-                self._facts[disclosure] = fact
-            self._told[receiver][fact] = None
+                fact = self._facts[each] = self._measure(each.sites, each.what, self._decode(each.content))
+            told[fact] = None
 
     def _find(self, receiver: str, disclosure: Disclosure) -> _Fact:
         sites, what, content = disclosure.sites, disclosure.what, disclosure.content
@@ -160,8 +161,8 @@ def _digest(content: Content) -> int:
 
 def _hashable(column: Column) -> Hashable:
     if isinstance(column, Labels):
-        return tuple(column.values), column.codes.tobytes()
-    return tuple(column.flat) if column.dtype == object else column.tobytes()
+        return "".join(column.values), _hashable(column.codes)
+    return tuple(column.flat) if column.dtype == object else crc32(np.ascontiguousarray(column).data)
 
 
 def _remainders(receiver: str, facts: Collection[_Fact]) -> Iterator[tuple[_Layout, tuple[str, ...]]]:

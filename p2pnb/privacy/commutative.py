@@ -46,7 +46,7 @@ class Ed25519(Cipher):
     _POINT_BYTES, _COUNTER_BYTES = 32, 2
     order = 2**252 + 27742317777372353535851937790883648493
     plain_bytes = 8 * (_POINT_BYTES - _COUNTER_BYTES)
-    embed_ns, layer_ns = 2_300_000, 500_000
+    embed_ns, layer_ns = 3_000_000, 700_000
 
     def embed(self, plain: bytes) -> bytes:
         return b"".join(map(self._point, _cut(plain, self._POINT_BYTES - self._COUNTER_BYTES)))
@@ -73,7 +73,7 @@ class Modular(Cipher):
 
     _BLOCK_BYTES = 256
     plain_bytes = _BLOCK_BYTES - 1
-    embed_ns, layer_ns = 20_000, 8_800_000
+    embed_ns, layer_ns = 20_000, 3_500_000
 
     def __init__(self) -> None:
         require_extra("gmpy2", "rules", 'learn.cipher = "modular"')
@@ -85,12 +85,12 @@ class Modular(Cipher):
 
     def embed(self, plain: bytes) -> bytes:
         """Of a number and its negative, exactly one is a square."""
-        number = int.from_bytes(plain) + 1
+        number = int.from_bytes(plain) + 2  # No power would hide 0 or 1.
         return (number * self._legendre(number, self.prime) % self.prime).to_bytes(self._BLOCK_BYTES)
 
     def extract(self, block: bytes) -> bytes:
         number = int.from_bytes(block)
-        return (min(number, self.prime - number) - 1).to_bytes(self._BLOCK_BYTES)[1:]
+        return (min(number, self.prime - number) - 2).to_bytes(self._BLOCK_BYTES, signed=True)[1:]
 
     def power(self, block: bytes, exponent: int) -> bytes:
         number = int.from_bytes(block)
