@@ -19,7 +19,9 @@ import p2pnb
 from p2pnb.data import delimited
 from p2pnb.lab.csv_text import predictions_csv
 from p2pnb.lab.experiment import load_experiment
-from p2pnb.lab.record import simulate
+from p2pnb.lab.point import Point
+from p2pnb.lab.record import Record, simulate
+from p2pnb.lab.runner import Runner
 
 
 def cpu_s() -> float:
@@ -35,37 +37,44 @@ def timed(action: Callable[[], object], clock: Callable[[], float] = cpu_s) -> f
 
 
 def jobs(folder: Path) -> dict[str, float]:
-    """Wall time, so it needs two idle cores. `cpu_ratio` is what two jobs add in all."""
+    """`speed_up` is in wall time, so it needs two idle cores."""
     topology = {"generator": "barabasi_albert", "m": 2, "peers": 1000}
-    experiment = {"repeats": 40, "data": {"synthetic": {"rows": 20}}, "topology": topology}
+    experiment = {"repeats": 24, "data": {"synthetic": {"rows": 20}}, "topology": topology}
     p2pnb.run(experiment | {"repeats": 1})
     wall_s, used_s = {}, {}
     for count in (1, 2):
         started_s, started_cpu_s = time.perf_counter(), cpu_s()
-        p2pnb.run(experiment, folder / str(count), jobs=count, plots=False)
+        results = p2pnb.run(experiment, folder / str(count), jobs=count, plots=False)
         wall_s[count], used_s[count] = time.perf_counter() - started_s, cpu_s() - started_cpu_s
     return {
         "one_job_s": wall_s[1],
         "two_jobs_s": wall_s[2],
         "speed_up": wall_s[1] / wall_s[2],
         "cpu_ratio": used_s[2] / used_s[1],
+        "runs_at_once": sum(results.manifest.run_wall_s) / wall_s[2],
     }
 
 
+def simulate_timed(point: Point, base: Path) -> Record:
+    started_s = time.thread_time()
+    record = simulate(point, base)
+    record.row["simulation_s"] = time.thread_time() - started_s
+    return record
+
+
 def small(folder: Path) -> dict[str, float]:
-    """The CPU time of 1,000 saved runs over that of simulating them and nothing else."""
-    given = {"repeats": 1000, "data": {"synthetic": {}, "split": 5}}
-    points = [run.point for run in load_experiment(given).runs]
-    simulate(points[0], folder)
-
-    def bare() -> None:
-        for point in points:
-            simulate(point, folder)
-
-    bare_s = timed(bare)
-    one_s, two_s = (timed(lambda n=n: p2pnb.run(given, folder / str(n), jobs=n, plots=False)) for n in (1, 2))
-    bare_s = (bare_s + timed(bare)) / 2
-    return {"simulation_s": bare_s, "one_job_ratio": one_s / bare_s, "two_jobs_ratio": two_s / bare_s}
+    """The CPU time of a sweep of 1,000 saved runs, over the part of it that was spent simulating."""
+    given = {"data": {"synthetic": {}, "split": 5}}
+    p2pnb.run(given)
+    figures = {}
+    for count, name in ((1, "one_job"), (2, "two_jobs")):
+        started_s = cpu_s()
+        runner = Runner(load_experiment(given | {"repeats": 1000}), simulate_timed, count)
+        runner.into(folder / name, plots=False)
+        total_s = cpu_s() - started_s
+        simulation_s = sum(row["simulation_s"] for row in runner.rows)
+        figures |= {f"{name}_simulation_s": simulation_s, f"{name}_ratio": total_s / simulation_s}
+    return figures
 
 
 def reads(folder: Path) -> dict[str, float]:

@@ -45,16 +45,16 @@ def run(
 
     experiment = load_experiment(file, dict(map(parse_setting, settings or ())))
     out = out or Path("results", experiment.name)
-    with _progress_bar(len(experiment.runs)) as advance:
-        runner = Runner(experiment, jobs=jobs, scheduler=scheduler, on_progress=advance)
-        if live:
-            _go_live(runner)
-        try:
+    runner = Runner(experiment, jobs=jobs, scheduler=scheduler)
+    if live:
+        _go_live(runner)
+    try:
+        with _progress_bar(len(experiment.runs)) as runner.on_progress:
             runner.into(out, overwrite, plots=not no_plots)
-        except KeyboardInterrupt:
-            saved = f"{len(runner.finished):,} of {len(experiment.runs):,} runs are saved"
-            print(f"Stopped. {saved}; the same command does the rest.", file=sys.stderr)
-            raise typer.Exit(130) from None
+    except KeyboardInterrupt:
+        saved = f"{len(runner.finished):,} of {len(experiment.runs):,} runs are saved"
+        print(f"Stopped. {saved}; the same command does the rest.", file=sys.stderr)
+        raise typer.Exit(130) from None
     print(*summary(runner, out), sep="\n")
     runner.raise_first_error()
 

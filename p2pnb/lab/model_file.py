@@ -59,7 +59,8 @@ class SavedModel:
         return cls(classifier, head.contributors, head.absent, head.bins, head.missing)
 
     def to_text(self) -> str:
-        return json.dumps(self.to_json(), indent=1, ensure_ascii=False) + "\n"
+        # Asked to indent, `json` is five times as slow.
+        return msgspec.json.format(json.dumps(self.to_json(), ensure_ascii=False), indent=1) + "\n"
 
     @classmethod
     def read(cls, path: Path) -> "SavedModel":

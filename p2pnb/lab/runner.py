@@ -17,7 +17,7 @@ from p2pnb.lab.identity import identify, versions
 from p2pnb.lab.plots import draw_all
 from p2pnb.lab.record import simulate
 from p2pnb.lab.results import Results
-from p2pnb.lab.workers import MAX_JOBS, Play, Played, Work, play_all
+from p2pnb.lab.workers import Play, Played, Work, check_workers, play_all
 
 _COLUMNS = (
     *("protocol", "learner", "peers", "sites", "status", "contributors"),
@@ -63,8 +63,7 @@ class Runner:
     reused: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs not in range(1, MAX_JOBS + 1):
-            raise InputError(f"--jobs is {self.jobs}; give 1 to {MAX_JOBS:,}, or leave it out for one a core")
+        check_workers(self.jobs, self.scheduler, self.experiment.own_protocols)
 
     def in_memory(self) -> Results:
         files: dict[str, bytes] = {}

@@ -1,5 +1,6 @@
 """One run on disk: its files, and the receipt that says they are ours and whole."""
 
+import os
 import zlib
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ class Receipt(msgspec.Struct):
         draft.mkdir()
         files = {name: files[name] for name in self.crc32} | {RECEIPT: msgspec.json.encode(self)}
         for name, content in files.items():
-            (draft / name).write_bytes(content)
+            with open(os.path.join(draft, name), "wb") as file:
+                file.write(content)
         if not place.exists():
             draft.rename(place)
             return

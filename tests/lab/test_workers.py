@@ -186,3 +186,10 @@ def test_dask_is_sent_frames_and_sqlite_files(cluster):
         "data": {"target": "c", "sites": {"a": frame, "b": {"url": "sqlite:///${TABLES}/t.db", "table": "t"}}}
     }
     assert p2pnb.run(given, scheduler=cluster[0]).file("model.json") == p2pnb.run(given).file("model.json")
+
+
+def test_a_misspelt_scheduler_is_refused_before_anything_is_written():
+    pytest.importorskip("distributed")
+    with pytest.raises(p2pnb.InputError, match="address of a running scheduler"):
+        p2pnb.run("e.toml", "out", scheduler="tpc://127.0.0.1:1")
+    assert not Path("out").exists()

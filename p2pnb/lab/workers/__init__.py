@@ -12,27 +12,51 @@ from p2pnb.errors import InputError, require_extra
 from p2pnb.lab.experiment.check import Size
 from p2pnb.lab.workers import local
 from p2pnb.lab.workers.work import BATCH_S, Play, Played, Work, play_batch
+from p2pnb.network.agent import Agent
 
-__all__ = ["Play", "Played", "Work", "play_all"]
+__all__ = ["Play", "Played", "Work", "check_workers", "play_all"]
 
 MAX_JOBS = 1024
 SMALL = Size(peers=100, rows=20_000)
 WORTH_PROCESSES_S = 0.1
+"""Left to choose, a sweep of `SMALL` runs starts in this process, and calls in others after this long."""
 
 Keep = Callable[[Played], None]
 OpenPool = Callable[[], AbstractContextManager[local.Pool]]
+
+
+def check_workers(jobs: int | None, scheduler: str | None, own_protocols: list[type[Agent]]) -> None:
+    """Refuse workers that cannot be had, before anything is written."""
+    if jobs is not None and jobs not in range(1, MAX_JOBS + 1):
+        raise InputError(f"--jobs is {jobs}; give 1 to {MAX_JOBS:,}, or leave it out for one a core")
+    if scheduler is None:
+        return
+    if name := _unimportable(own_protocols):
+        raise InputError(
+            f"--scheduler: protocol {name} is defined in this script or notebook; "
+            "move it to a module that the workers can import"
+        )
+    require_extra("distributed", "dask", "--scheduler")
+    from p2pnb.lab.workers.cluster import connect
+
+    connect(scheduler).close()
+
+
+def _unimportable(protocols: list[type[Agent]]) -> str | None:
+    """The name of a protocol that only this process and its forks know."""
+    local_only = (p for p in protocols if p.__module__ == "__main__" or "<locals>" in p.__qualname__)
+    return next((protocol.name for protocol in local_only), None)
 
 
 def play_all(work: Work, size: Size, jobs: int | None, scheduler: str | None, keep: Keep) -> None:
     """Hand each run to `keep` as it finishes, in any order."""
     waiting = deque(work.points)
     if scheduler is not None and waiting:
-        require_extra("distributed", "dask", "--scheduler")
         from p2pnb.lab.workers.cluster import cluster
 
         return _share_out(work, waiting, partial(cluster, work, scheduler), keep)
     workers = jobs or local.cores()
-    if not local.FORKS and any(protocol.__module__ == "__main__" for protocol in work.own_protocols):
+    if not local.FORKS and _unimportable(work.own_protocols):
         workers = 1
     is_small = jobs is None and size.peers <= SMALL.peers and size.rows <= SMALL.rows
     alone_until_s = time.perf_counter() + WORTH_PROCESSES_S if is_small else -math.inf

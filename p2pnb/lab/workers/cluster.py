@@ -2,12 +2,15 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 from distributed import Client, KilledWorker, Worker, WorkerPlugin
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError, get_address_host_port
 
 from p2pnb.data import inputs
 from p2pnb.errors import InputError
@@ -63,27 +66,34 @@ class Parcel(WorkerPlugin):  # type: ignore[misc]
         shutil.rmtree(Path(worker.local_directory, self.name), ignore_errors=True)
 
 
+def connect(address: str) -> Client:
+    try:
+        get_address_host_port(address)  # a Client takes half a minute to give up on a misspelt one
+        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: {error}; give the address of a running scheduler") from None
+
+
 @contextmanager
 def cluster(work: Work, address: str) -> Iterator[Pool]:
     parcel = Parcel(work)
-    try:
-        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {address}: {error}; give the address of a running scheduler") from None
-    with client:
+    with connect(address) as client:
         try:
             _deliver(client, parcel, address)
             yield Pool(client.get_executor(pure=False), sum(client.nthreads().values()) or 1, KilledWorker)
+        except (CancelledError, CommClosedError, ClosedClientError):
+            raise InputError(f"--scheduler {address} went away; start it and run this again") from None
         finally:
-            if client.status == "running":
-                client.unregister_worker_plugin(parcel.name)
+            with suppress(OSError):
+                if client.status == "running":
+                    client.unregister_worker_plugin(parcel.name)
 
 
 def _deliver(client: Client, parcel: Parcel, address: str) -> None:
-    client.register_plugin(parcel)
     try:
         client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
+        client.register_plugin(parcel)
     except TimeoutError:
-        raise InputError(
-            f"--scheduler {address} has no workers; start some with: dask worker {address}"
-        ) from None
+        raise InputError(f"--scheduler {address} has no workers; start some with `dask worker`") from None
+    except ImportError as error:
+        raise InputError(f"--scheduler {address}: {error}; install that on every worker") from None
