@@ -37,7 +37,7 @@ def open_sql(source: Source, reading: Reading, base: Path) -> Opened:
     if reading.target in stored:
         # The cells of a binned target must be numbers before the database can say which rows have a class.
         table.require_numbers(reading.numeric & {reading.target})
-        table = replace(table, target=reading.target)
+        table = table.with_class(reading.target)
     table.require_numbers(reading.numeric - {reading.target})
     return Opened(table, database.origin, ignored)
 
@@ -62,6 +62,7 @@ class SqlTable:
     """Each column's name in the database."""
     numbers: Collection[str]
     target: str | None = None
+    """Rows that lack it are left out."""
     draw: _Draw | None = None
     barred: MemoryTable | None = None
     """Keys whose rows are left out."""
@@ -116,20 +117,24 @@ class SqlTable:
         """Distinct cells: of numbers, of numbers with leading zeros and of other text, many or else all."""
         cell = self._cells[name]
         with self.database.snapshot() as connection:
-            found = [*connection.scalars(sa.select(cell.raw).distinct().limit(_FEW_VALUES))]
+
+            def some(*conditions: Expression, most: int = MANY_VALUES + 1) -> list[Any]:
+                return [*connection.scalars(sa.select(cell.raw).where(*conditions).distinct().limit(most))]
+
+            found = some(most=_FEW_VALUES)
             if len(found) == _FEW_VALUES:
-                number = cell.text.regexp_match(NUMBER)
-                padded = number & cell.text.regexp_match(LEADING_ZERO)
-                for kind in (
-                    cell.typed.is_not(None),
-                    sa.func.abs(cell.typed) == math.inf,
-                    number,
-                    padded,
-                    ~number,
-                ):
-                    query = sa.select(cell.raw).where(cell.filled(), kind).distinct().limit(MANY_VALUES + 1)
-                    found.extend(connection.scalars(query))
+                found += some(cell.typed.is_not(None)) + some(sa.func.abs(cell.typed) == math.inf)
+                if some(text := cell.text.is_not(None), most=1):
+                    number = cell.text.regexp_match(NUMBER)
+                    found += some(text, number) + some(text, ~number)
+                    found += some(text, cell.text.regexp_match(LEADING_ZERO), number)
         return self._labels(found).values
+
+    def with_class(self, target: str) -> "SqlTable":
+        """The rows that have a class. Usually that is all, and then no query need ask again."""
+        query = sa.select(sa.literal(1)).where(~self._has_class(target, self._cells[target])).limit(1)
+        with self.database.snapshot() as connection:
+            return replace(self, target=target) if connection.scalar(query) else self
 
     def require_numbers(self, names: Collection[str]) -> None:
         for name in self.stored:
@@ -156,9 +161,7 @@ class SqlTable:
         columns = {name: self.database.table.c[own] for name, own in self.stored.items()}
         query = sa.select(*(column.label(f"c{place}") for place, column in enumerate(columns.values())))
         if self.target:
-            cell = self._cell(self.target, columns[self.target])
-            binned = self.target in self.reading.numeric
-            query = query.where(cell.number(self.reading.missing).is_not(None) if binned else cell.filled())
+            query = query.where(self._has_class(self.target, self._cell(self.target, columns[self.target])))
         if not self.draw:
             return query.subquery()
         order = self.database.order or [self._cell(name, column).raw for name, column in columns.items()]
@@ -174,6 +177,10 @@ class SqlTable:
 
     def _cell(self, name: str, column: Expression) -> Cell:
         return self.database.cell(column, self.database.kinds[self.stored[name]], self.reading.missing)
+
+    def _has_class(self, target: str, cell: Cell) -> Expression:
+        binned = target in self.reading.numeric
+        return cell.number(self.reading.missing).is_not(None) if binned else cell.filled()
 
     def _value(self, name: str) -> Expression:
         """A column as it is fetched: a number, the name of a range, or a raw cell that is cleaned here."""
