@@ -29,8 +29,9 @@ class Invitation(Struct, frozen=True):
     settings: Settings
     seed: int
     codebook: dict[str, str]
-    under_way: tuple[Plan, Excuses] | None = None
-    """For a peer that may have restarted: what it was told before time zero."""
+    plan: Plan | None = None
+    go: Excuses | None = None
+    """With `plan`, for a peer that may have restarted: what it has been told so far."""
 
 
 class Hello(Struct, frozen=True):

@@ -49,9 +49,10 @@ class Guest(Session):
             if answer.refusal:
                 self.close()
                 return
-            if invitation.under_way is not None:
-                self._meet(invitation.under_way[0])
-                self._go(invitation.under_way[1])
+            if invitation.plan is not None:
+                self._meet(invitation.plan)
+                if invitation.go is not None:
+                    self._go(invitation.go)
             await channel.carry(connection)
         finally:
             channel.count_down()

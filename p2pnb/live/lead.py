@@ -38,6 +38,7 @@ class Lead(Session):
         self._ready: dict[str, Excuses] = {}
         self._tallies: dict[str, Tally] = {}
         self._polled: set[str] = set()
+        self._dismissing = False
 
     async def conduct(
         self, peers: Sequence[str], sites: Sequence[str], check: Check | None = None
@@ -74,10 +75,10 @@ class Lead(Session):
         await self._put_to_guests(Frame.of(Kind.MEET, self.plan), self._ready.__contains__)
 
     async def _invite(self, name: str) -> Connection:
-        invitation = self.invitation
-        if self.started and self.plan is not None:
-            invitation = replace(invitation, under_way=(self.plan, self._excuses_for(name)))
-        connection, answer = await self.greet(name, invitation)
+        if self._dismissing:  # A peer that has hung up would take another invitation for a new run.
+            raise Declined("has left the run")
+        go = self._excuses_for(name) if self.started else None
+        connection, answer = await self.greet(name, replace(self.invitation, plan=self.plan, go=go))
         self._answers[name] = answer
         if answer.refusal:
             connection.close()
@@ -133,6 +134,7 @@ class Lead(Session):
             await asyncio.sleep(_POLL_S)
 
     async def _dismiss(self) -> None:
+        self._dismissing = True
         try:
             self._guests = [channel for channel in self.channels.values() if channel.up]
             await self._put_to_guests(Frame(Kind.END), lambda name: False)

@@ -29,6 +29,6 @@ MAX_RUNS_PER_LEARNER = 4
 MAX_FRAMES_PER_S = 10_000
 """On one connection. A faster sender is made to wait."""
 MAX_OPEN_REQUESTS = 1024
-"""The requests of one peer, in one run, that are being handled at once."""
+"""The requests of one peer, in one run, that are being handled or whose answers it has not taken."""
 MAX_COMPLAINTS_PER_MINUTE = 120
 """Log lines about dropped connections, which anyone can cause."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -49,14 +49,19 @@ class Post:
         self._by_number = list(self._handlers.values())
         self._calls: dict[int, _Call] = {}
         self._open: Counter[str] = Counter()
+        # Asking in turns keeps this peer well inside the others' limit.
+        self._turns = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(limits.MAX_OPEN_REQUESTS // 4)
+        )
 
     def tell(self, to: str, message: Message) -> None:
         self._mail(to, self._letter(Kind.TELL, message))
 
     async def ask(self, to: str, request: Message) -> Any:
         letter = self._letter(Kind.ASK, request)
-        while (outcome := await self._attempt(to, letter)) is None:
-            await asyncio.sleep(limits.REDIAL_S)
+        async with self._turns[to]:
+            while (outcome := await self._attempt(to, letter)) is None:
+                await asyncio.sleep(limits.REDIAL_S)
         answer = outcome if isinstance(outcome, Unreachable) else self._read_answer(letter, *outcome)
         if isinstance(answer, Unreachable):
             self._session.tally.excuses[answer.peer] = answer.reason
@@ -156,24 +161,28 @@ class Post:
         self._session.spawn(self._handle(sender, frame, handler, message))
 
     async def _handle(self, sender: str, request: Frame, handler: Handler, message: Message) -> None:
-        session = self._session
         _DUTY.set(request)
+        try:
+            answer = await self._answer(sender, handler, message)
+            if answer is not None and request.kind == Kind.ASK:
+                kind, body = answer
+                await self._mail(self._members[request.asker], request._replace(kind=kind, body=body))
+        finally:
+            self._open[sender] -= 1
+
+    async def _answer(self, sender: str, handler: Handler, message: Message) -> tuple[Kind, bytes] | None:
+        """None if the request was forwarded."""
+        session = self._session
         try:
             reply = handler.call(session.agent, sender, message)
             if handler.awaits:
                 reply = await reply
-            if reply is FORWARDED or request.kind == Kind.TELL:
-                return
-            kind, body = Kind.REPLY, _encoded(reply)
+            return None if reply is FORWARDED else (Kind.REPLY, _encoded(reply))
         except (Refusal, Unreachable) as error:
-            kind, body = Kind.REFUSAL, encode(excuse_for(session.name, error))
+            return Kind.REFUSAL, encode(excuse_for(session.name, error))
         except Exception:
             session.log.exception("error in handling %s from %s", handler.name, sender)
-            kind, body = Kind.REFUSAL, encode(excuse_for(session.name, Refusal(HIDDEN_ERROR)))
-        finally:
-            self._open[sender] -= 1
-        if request.kind == Kind.ASK:
-            self._mail(self._members[request.asker], request._replace(kind=kind, body=body))
+            return Kind.REFUSAL, encode(excuse_for(session.name, Refusal(HIDDEN_ERROR)))
 
     def _log(self, frame: Frame, way: str, other: str) -> None:
         if other != self._session.name:

@@ -1,0 +1,83 @@
+"""Real sites for tests: folders made by the command, served by processes on loopback."""
+
+import csv
+import json
+import multiprocessing
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from p2pnb.cli import main
+from p2pnb.lab.live.serve import serve_site
+
+CODEBOOK = """
+[data]
+target = "class"
+numeric = ["size"]
+categories = { class = ["a", "b"], colour = ["blue", "green", "red"] }
+"""
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as end:
+        main(list(map(str, arguments)))
+    return end.value.code
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as door:
+        return door.getsockname()[1]
+
+
+def table_of(rows):
+    """Half of each class, and a third of each colour. `rows` is a multiple of 6, and at least 18."""
+    lines = (f"{('blue', 'green', 'red')[n % 3]},{n},{'ab'[n % 2]}\n" for n in range(rows))
+    return "colour,size,class\n" + "".join(lines)
+
+
+class Sites:
+    def __init__(self, root: Path):
+        self.root, self.processes, self._outs = root, {}, 0
+
+    def add(self, name, table=None, allow=(), codebook=CODEBOOK):
+        """Make a site, and swap cards with all the others."""
+        (book := self.root / f"{name}.toml").write_text(codebook)
+        options = ["--name", name, "--address", f"127.0.0.1:{free_port()}", "--codebook", book]
+        if table is not None:
+            (file := self.root / f"{name}.csv").write_text(table)
+            options += ["--table", file]
+        assert command("init", self.root / name, *options, *(f"--allow={each}" for each in allow)) == 0
+        for card in self.root.glob("*/*.peer"):
+            for peers in self.root.glob("*/peers"):
+                shutil.copy(card, peers)
+
+    def start(self, *names):
+        forking = multiprocessing.get_context("fork")
+        events = [forking.Event() for _ in names]
+        for name, listening in zip(names, events, strict=True):
+            arguments = self.root / name, lambda host, listening=listening: listening.set()
+            self.processes[name] = forking.Process(target=serve_site, args=arguments, daemon=True)
+            self.processes[name].start()
+        assert all(listening.wait(30) for listening in events)
+
+    def kill(self, *names):
+        for process in map(self.processes.pop, names):
+            process.kill()
+            process.join()
+
+    def learn(self, name, protocol, *options, patience_ms=20_000, more=""):
+        """The exit code, the row of `runs.csv`, and the model if there is one."""
+        self._outs += 1
+        file, out = self.root / f"learn-{name}.toml", self.root / f"out-{name}-{self._outs}"
+        file.write_text(f'[learn]\nprotocol = "{protocol}"\npatience_ms = {patience_ms}\n{more}')
+        code = command("learn", self.root / name, file, "--out", out, *options)
+        if not (out / "runs.csv").exists():
+            return code, None, None
+        (row,) = csv.DictReader((out / "runs.csv").read_text().splitlines())
+        model = out / "runs/0/model.json"
+        return code, row, json.loads(model.read_text()) if model.exists() else None
+
+    def log(self, name):
+        return (self.root / name / "site.log").read_text()
