@@ -112,7 +112,7 @@ class Results:
     def _stored_experiment(self) -> Experiment:
         file = self.manifest.experiment
         base = (self.folder.resolve() / file).resolve().parent if self.folder and file else None
-        again = f"{self.folder}: to trace a run, call trace() on what p2pnb.run returns"
+        again = f"{self.manifest.name}: to trace or replay a run, run the experiment again"
         try:
             experiment = load_experiment(self.manifest.config, base=base)
             identities = identify(experiment, simulate).runs

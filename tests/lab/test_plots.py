@@ -173,6 +173,13 @@ def test_runs_without_a_value_are_still_marked():
     )
 
 
+def test_a_sweep_in_which_every_run_fails_still_gets_its_plots():
+    config = experiment({PEERS: [3, 4]}, changes=[{"at_ms": 0, "peer_down": "p0"}])
+    gallery = draw_all(p2pnb.run(config, jobs=1), [PlotSpec(PEERS, "accuracy", name="a")], ["svg"])
+    assert gallery.error is None
+    assert "failed run" in words(gallery.files["plots/a.svg"])
+
+
 def test_a_sweep_gets_time_and_messages_with_the_same_bytes_every_time(folder):
     files = draw_all(p2pnb.Results(folder), []).files
     assert sorted(files) == [f"plots/{y}.{kind}" for y in ("messages", "time_ms") for kind in ("png", "svg")]

@@ -159,7 +159,7 @@ def test_the_slowest_run_of_each_kind_is_replayed_within_the_budget():
 
     def replayed(wall_s):
         results.manifest.run_wall_s = wall_s
-        return [run.number for run in runs.chosen_runs(results) if run.replay]
+        return [run.number for run in runs.chosen_runs(results) if isinstance(run.replay, runs.Replay)]
 
     assert replayed([0.01] * 6) == [1, 4]
     assert replayed([0.01, 9, 0.01, 0.01, 0.01, 0.01]) == [2, 4]

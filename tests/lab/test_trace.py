@@ -91,6 +91,15 @@ def test_a_run_without_messages_has_the_same_columns():
     assert list(alone) == list(trace_frame(point("batched"), Path()))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_long_messages_are_traced_through_loss_and_restarts(seed):
+    churn = {"peer_up_ms": 900, "peer_down_ms": 50, "link_up_ms": 900, "link_down_ms": 50}
+    run = point(Courier.name, "ring", 5, {"alpha": 200_000}, {"loss": 0.1}, churn=churn, seed=seed)
+    row, frame = simulate(run, Path()).row, trace_frame(run, Path())
+    assert sum(frame.attrs["critical_path_ms"].values()) == pytest.approx(row["time_ms"], abs=1e-6)
+    assert frame[frame.source == frame.sender].bytes.sum() >= row["bytes"] > 400_000
+
+
 @settings(max_examples=40)
 @given(
     protocol=st.sampled_from(["central", "per-summary", "batched", "mobile", "tree", "gossip"]),

@@ -14,14 +14,13 @@ COSTS = {
 
 SCORES = {
     "accuracy": "Accuracy",
-    "accuracy_train": "Accuracy on training rows",
     "accuracy_alone": "Accuracy of the Learner alone",
     "accuracy_majority": "Accuracy of the majority class",
     "auc": "Area under the ROC curve",
 }
 """Figures that need test rows."""
 
-SHARES = SCORES | {"complete_share": "Share of runs complete"}
+SHARES = SCORES | {"accuracy_train": "Accuracy on training rows", "complete_share": "Share of runs complete"}
 """Figures from 0 to 1."""
 
 SETTINGS = {
@@ -37,19 +36,16 @@ SETTINGS = {
 
 WORDS = {"status": "Status", "detail": "Detail"}
 
-KNOWN = (
-    COSTS
-    | SHARES
-    | SETTINGS
-    | WORDS
-    | {"run": "Run", "contributors": "Contributors", "rules": "Rules", "tree_size": "Tree size (leaves)"}
-)
+_OTHERS = {"run": "Run", "contributors": "Contributors", "rules": "Rules", "tree_size": "Tree size (leaves)"}
+
+KNOWN = COSTS | SHARES | SETTINGS | WORDS | _OTHERS
 
 _KEYS = {
     "data.synthetic.rows": "Rows per site",
     "data.synthetic.attributes": "Attributes per site",
     "data.synthetic.values": "Values per attribute",
     "data.split": "Sites",
+    "learn.rules": "Rule learner",
     "topology.generator": "Topology",
     "topology.latency_ms": "Link latency (ms)",
     "topology.bandwidth_mbps": "Link bandwidth (Mbit/s)",

@@ -8,7 +8,7 @@ import pandas as pd
 from p2pnb.errors import InputError, listed, suggestion
 from p2pnb.lab.plots import grouping, statistics
 from p2pnb.lab.plots.chart import MAX_CURVES, MAX_PANELS, Chart, Curve, Panel, text_of
-from p2pnb.lab.plots.columns import COSTS, SETTINGS, SHARES, label, shared_label
+from p2pnb.lab.plots.columns import COSTS, KNOWN, SETTINGS, SHARES, label, shared_label
 from p2pnb.lab.plots.spec import PlotSpec
 
 Kind = Literal["lines", "dots", "scatter"]
@@ -20,6 +20,8 @@ _NOT_SIZES = ("seed", "learn.alpha", "learn.patience", "churn.", "changes", "top
 def chart_of(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> Chart:
     """A swept key that the spec neither shows nor pools gets curves of its own, or else panels."""
     runs = runs.assign(complete_share=runs["status"] == "complete")
+    if not runs["complete_share"].any():  # No run may have got far enough to have these columns.
+        runs = runs.assign(**{y: float("nan") for y in spec.ys if y in KNOWN and y not in runs})
     spec.check(list(runs.columns))
     chosen = grouping.select(runs, spec.filters)
     _check_numbers(chosen, spec)
@@ -32,10 +34,11 @@ def chart_of(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> C
         for values, group in grouping.groups(drawn, facets)
     ]
     is_share = all(y in SHARES for y in spec.ys)
+    is_live_against_simulated = {spec.x, *spec.ys} == {"time_ms", "simulated_ms"}
     return Chart(
         kind,
         label(spec.x),
-        shared_label(spec.ys),
+        "Live time (ms)" if is_live_against_simulated and spec.ys == ["time_ms"] else shared_label(spec.ys),
         panels,
         spec.title,
         legend_title="" if by is None or by.endswith("protocol") else label(by),
@@ -46,8 +49,7 @@ def chart_of(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> C
         log_x=False if kind == "dots" else spec.log,
         log_y=False if is_share else spec.log,
         y_is_share=is_share,
-        diagonal=kind == "scatter"
-        and all(name in ("time_ms", "simulated_ms") for name in (spec.x, *spec.ys)),
+        diagonal=is_live_against_simulated,
         notes=_notes(spec, panels, kind, len(chosen) - len(drawn)),
     )
 
@@ -67,12 +69,13 @@ def check_layout(planned: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str
 
 
 def _check_numbers(runs: pd.DataFrame, spec: PlotSpec) -> None:
-    for role, column in ("x", spec.x), *(("y", y) for y in spec.ys):
-        if runs[column].isna().all():
-            if role == "x" or runs[spec.ys].isna().all(axis=None):
-                raise InputError(f"{role}: {column} is empty in every run chosen; plot another column")
-        elif role == "y" and column != "complete_share" and not grouping.is_number(runs[column]):
-            raise InputError(f"y: {column} holds no numbers; choose a figure such as time_ms")
+    if runs[spec.x].isna().all():
+        raise InputError(f"x: {spec.x} is empty in every run chosen; plot another column")
+    if runs[spec.ys].isna().all(axis=None) and runs["complete_share"].any():
+        raise InputError(f"y: {listed(spec.ys)} is empty in every run chosen; plot another column")
+    for y in spec.ys:
+        if y != "complete_share" and not grouping.is_number(runs[y]):
+            raise InputError(f"y: {y} holds no numbers; choose a figure such as time_ms")
 
 
 def _kind(runs: pd.DataFrame, spec: PlotSpec, swept_keys: Sequence[str]) -> Kind:

@@ -50,16 +50,20 @@ class Pens:
         self._chart = chart
         self._names = list(dict.fromkeys(curve.name for curve in chart.curves))
         self._measures = list(dict.fromkeys(curve.measure for curve in chart.curves))
+        self._span = float(np.ptp(chart.values("y"))) if len(chart.values("y")) else 0
         self._by_measure = len(self._names) == 1 and len(self._measures) > 1
         self._looks = looks(self._measures if self._by_measure else [*chart.names, *self._names])
 
     def of(self, panel: Panel) -> list[Pen]:
         # A curve under others has larger markers, and one on top of others is dashed, so that all show.
-        curves = panel.curves if self._chart.kind == "lines" else []
-        twins = [[place for place, other in enumerate(curves) if _coincide(curve, other)] for curve in curves]
-        return [
-            self._pen(curve, twins[place] if twins else [], place) for place, curve in enumerate(panel.curves)
-        ]
+        curves, span = panel.curves, self._span
+        pens = []
+        for place, curve in enumerate(curves):
+            others = enumerate(curves if self._chart.kind == "lines" else [])
+            pens.append(
+                self._pen(curve, [twin for twin, other in others if _coincide(curve, other, span)], place)
+            )
+        return pens
 
     def _pen(self, curve: Curve, twins: list[int], place: int) -> Pen:
         variant = self._measures.index(curve.measure)
@@ -103,7 +107,8 @@ def looks(names: Iterable[str]) -> dict[str, tuple[str, str]]:
     return {name: (colours[place], _MARKERS[place % len(_MARKERS)]) for name, place in places.items()}
 
 
-def _coincide(one: Curve, other: Curve) -> bool:
+def _coincide(one: Curve, other: Curve, span: float) -> bool:
+    """Whether most of their points are too close to tell apart, on a linear or a log axis of that span."""
     _, here, there = np.intersect1d(one.points["x"], other.points["x"], return_indices=True)
-    close = np.isclose(one.points["y"].to_numpy()[here], other.points["y"].to_numpy()[there], rtol=0.01)
-    return bool(2 * close.sum() > len(close))
+    y, other_y = one.points["y"].to_numpy()[here], other.points["y"].to_numpy()[there]
+    return bool(2 * np.sum(abs(y - other_y) <= 0.01 * np.minimum(abs(y), span)) > len(y))

@@ -5,12 +5,12 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
+from typing import Any
 
 import jinja2
 import msgspec
 
 from p2pnb.lab.drawing import one_line, save
-from p2pnb.lab.folder import Manifest
 from p2pnb.lab.plots import PlotSpec, draw_all
 from p2pnb.lab.plots.chart import text_of
 from p2pnb.lab.report.runs import chosen_runs, named_runs
@@ -38,7 +38,7 @@ def report_page(results: Results, plots: Mapping[str, bytes], runs: Sequence[int
         manifest=manifest,
         config=json.dumps(manifest.config, indent=2, ensure_ascii=False),
         statuses=Counter(frame["status"]),
-        fixed=_fixed_settings(manifest),
+        fixed=_fixed_settings(manifest.config, list(frame.columns)),
         swept={key: list(frame[key].unique()) for key in varied},
         plots={name: b64encode(svg).decode() for name, svg in svgs.items()},
         runs=table_of(frame[is_listed], len(frame)),
@@ -46,16 +46,16 @@ def report_page(results: Results, plots: Mapping[str, bytes], runs: Sequence[int
     ).encode()
 
 
-def _fixed_settings(manifest: Manifest) -> dict[str, str]:
-    """Each table of the config on one line, without its swept keys."""
+def _fixed_settings(config: dict[str, Any], varying: list[str]) -> dict[str, str]:
+    """Each table of the config on one line, without the keys that vary."""
     lines = {
         section: ", ".join(
             f"{key} = {text_of(value)}"
             for key, value in settings.items()
-            if f"{section}.{key}" not in manifest.swept_keys
+            if f"{section}.{key}" not in varying
         )
         for section in ("data", "topology", "learn", "churn")
-        if isinstance(settings := manifest.config.get(section), dict)
+        if isinstance(settings := config.get(section), dict)
     }
     return {section: line for section, line in lines.items() if line}
 

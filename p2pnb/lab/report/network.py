@@ -92,15 +92,12 @@ def _busiest_part(
 
 
 def _peers(scenario: Scenario, graph: nx.Graph, down: DownTimes) -> list[dict[str, Any]]:
+    roles = dict.fromkeys(scenario.tables, "site") | {scenario.job.learner: "learner"}
     return [
         {
-            "name": graph.nodes[peer].get("label", peer) if peer not in scenario.tables else peer,
+            "name": " ".join(dict.fromkeys([peer, graph.nodes[peer].get("label", peer)])),
             "at": [round(x, 4), round(1 - y, 4)],
-            "role": "learner"
-            if peer == scenario.job.learner
-            else "site"
-            if peer in scenario.tables
-            else "relay",
+            "role": roles.get(peer, "relay"),
             "down": down[peer,],
         }
         for peer, (x, y) in layout(graph).items()

@@ -1,7 +1,6 @@
 """The runs that the report shows one by one, and which of them are worth the cost of a replay."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +22,7 @@ MAX_TABLE_ROWS = 200
 
 # Replays that nobody asked for may take this much together. One run may go further, so that a report has one.
 BUDGET_HOPS, BUDGET_S, BUDGET_SHARE_OF_SWEEP = 50_000, 0.5, 0.1
-ONE_RUN_HOPS, ONE_RUN_S = 200_000, 3.0
+ONE_RUN_HOPS, ONE_RUN_S = 200_000, 15.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,8 @@ class RunDetails:
     row: dict[Any, Any]
     description: str
     tables: dict[str, Table]
-    replay: Replay | None
+    replay: Replay | str
+    """Or why there is none."""
 
 
 def named_runs(results: Results, numbers: Sequence[int]) -> list[RunDetails]:
@@ -63,11 +63,12 @@ def chosen_runs(results: Results) -> list[RunDetails]:
     if not numbers:
         bearable = runs[(runs["hops"] <= ONE_RUN_HOPS) & (runs["wall_s"] <= ONE_RUN_S)]
         numbers = list(bearable.sort_values("hops", kind="stable").index[:1])
-    details = []
-    for number in numbers:
-        with suppress(InputError):  # Such as a run whose tables are elsewhere, or have changed since.
-            details.append(_details(results, number, _replay(results, number)))
-    return details or [_details(results, 0, None)]
+    if not numbers:
+        return [_details(results, 0, "No run is replayed unasked, as none is quick to play again.")]
+    try:
+        return named_runs(results, numbers)
+    except InputError as error:  # Such as tables that are elsewhere, or have changed since.
+        return [_details(results, 0, f"No run can be replayed. {error}")]
 
 
 def _within_budget(runs: pd.DataFrame, budget_s: float) -> list[int]:
@@ -91,7 +92,7 @@ def _replay(results: Results, number: int) -> Replay:
     return Replay(network.data["end_ms"], time_split_ms(traced), network, sequence)
 
 
-def _details(results: Results, number: int, replay: Replay | None) -> RunDetails:
+def _details(results: Results, number: int, replay: Replay | str) -> RunDetails:
     row = results.runs.loc[number].to_dict()
     keys = [key for key in results.manifest.swept_keys if key != "learn.protocol"]
     words = [row["case"], row["protocol"], *(f"{key} = {shown(row[key])}" for key in keys), row["status"]]
