@@ -84,9 +84,10 @@ def record(prepared: Prepared, outcome: Outcome) -> Record:
         result.row |= scores(data, job, learnt, *result.classified)
     if isinstance(learnt.model, PooledRules):
         result.texts["rules.txt"] = learnt.model.text()
-        result.row["accuracy_train"], result.tables["roc"] = rule_scores(
-            data, learnt.model, result.classified
-        )
+        if len(data.tables) == len(job.sites):  # A live Learner lacks the others' training rows.
+            result.row["accuracy_train"], result.tables["roc"] = rule_scores(
+                data, learnt.model, result.classified
+            )
     return result
 
 

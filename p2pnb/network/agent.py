@@ -48,6 +48,10 @@ class Agent:
         self.peer = peer
         self.job = peer.job
 
+    @classmethod
+    def warm_up(cls, job: Job) -> None:
+        """Load whatever is slow to load. A live site with a table does this before the clock starts."""
+
     async def learn(self) -> Learnt:
         """The Learner's side. Raise `Failed`, or let `Unreachable` pass, to end without a model."""
         raise NotImplementedError(f"{type(self).__name__} must define learn()")

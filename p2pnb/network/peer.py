@@ -35,6 +35,11 @@ class Refusal(Exception):
     """Raised in a handler to decline a request. The asker gets `Unreachable`, with the reason."""
 
 
+def excuse_for(name: str, error: Refusal | Unreachable) -> tuple[str, str]:
+    """What the peer `name` replies when its handler raises: the peer at fault, and the reason."""
+    return error.args if isinstance(error, Unreachable) else (name, f"refused: {error}")
+
+
 class Peer(ABC):
     """One peer, for one life: after a restart there is a new `Peer` with the same table."""
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from p2pnb.network.agent import Handler, Handlers
-from p2pnb.network.peer import FORWARDED, Refusal, Unreachable
+from p2pnb.network.peer import FORWARDED, Refusal, Unreachable, excuse_for
 from p2pnb.network.wire import HEADER, decode_excuse, encode
 from p2pnb.sim.calls import Attempt
 from p2pnb.sim.clock import Clock
@@ -118,7 +118,7 @@ class Post:
 
     def _refuse(self, peer: SimulatedPeer, letter: Letter, error: Refusal | Unreachable) -> None:
         if (attempt := letter.attempt) is not None:
-            excuse = error.args if isinstance(error, Unreachable) else (peer.name, f"refused: {error}")
+            excuse = excuse_for(peer.name, error)
             self.mail(peer, attempt.round.asker.host, letter.handler, encode(excuse), attempt, True, True)
 
     def _take_reply(self, letter: Letter) -> None:
