@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from p2pnb.network.peer import Peer as Peer
     from p2pnb.network.peer import Refusal as Refusal
     from p2pnb.network.peer import Unreachable as Unreachable
+    from p2pnb.network.wire import Discreet as Discreet
     from p2pnb.network.wire import Message as Message
+    from p2pnb.privacy.disclosure import Disclosure as Disclosure
     from p2pnb.protocols import register as register
     from p2pnb.protocols.counting import Counting as Counting
     from p2pnb.protocols.counting import Counts as Counts
@@ -31,6 +33,8 @@ _HOMES = {
     "Agent": "network.agent",
     "Counting": "protocols.counting",
     "Counts": "protocols.counting",
+    "Disclosure": "privacy.disclosure",
+    "Discreet": "network.wire",
     "Failed": "errors",
     "InputError": "errors",
     "Learnt": "network.agent",

@@ -80,7 +80,7 @@ class Rules(Message):
     rule_set: RuleSet
 
     def discloses(self, sender: Sender) -> list[Disclosure]:
-        return [Disclosure((sender.name,), "rules", _supports([self.rule_set]))]
+        return _cells([self.rule_set], (sender.name,))
 
 
 class Party(Agent):
@@ -210,7 +210,7 @@ class RulePool(Party):
             theirs.remove(self.rules)
         others = tuple(site for site in job.sites if site != self.peer.name)
         if theirs:
-            yield Disclosure(others, "rules", _supports(theirs))
+            yield from _cells(theirs, others)
         attributes = list(model.inputs) if table is None else attributes_of(table.names, job)
         if model.stacked and (rows := _spelt_out(theirs, attributes, job.target)):
             yield Disclosure(others, "rules that name every attribute", merge(rows))
@@ -230,8 +230,14 @@ def _rule_sets(cipher: Cipher, blocks: list[bytes]) -> list[RuleSet]:
     return sorted(RuleSet.from_records(padding.unpad(map(cipher.extract, blocks))), key=encode)
 
 
-def _supports(rule_sets: list[RuleSet]) -> np.ndarray:
-    return np.array([rule.support for each in rule_sets for rule in (*each.rules, *each.defaults)])
+def _cells(rule_sets: list[RuleSet], authors: tuple[str, ...]) -> list[Disclosure]:
+    """Each rule is a cell, of the rows that it rests on. So is each class of each set."""
+    rules = [rule.support for each in rule_sets for rule in (*each.rules, *each.defaults)]
+    classes = [rows for each in rule_sets for rows in each.classes.values()]
+    return [
+        Disclosure(authors, "rules", np.array(rules)),
+        Disclosure(authors, "class counts", np.array(classes)),
+    ]
 
 
 def _spelt_out(rule_sets: list[RuleSet], attributes: list[str], target: str) -> list[Summary]:
