@@ -10,6 +10,7 @@ import numpy as np
 
 from p2pnb.data.dataset import Partition
 from p2pnb.models.classifier import Classifier
+from p2pnb.network.job import Job
 from p2pnb.network.peer import Peer
 from p2pnb.network.wire import Message, decoder
 from p2pnb.privacy.disclosure import Disclosure
