@@ -1,13 +1,14 @@
 """Rules as data, and the classifier that pools several parties' rules. Nothing here needs numba."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
 
-from p2pnb.data.labels import positions
-from p2pnb.data.table import MemoryTable
+from p2pnb.data.labels import Labels, positions
+from p2pnb.data.table import Column, MemoryTable
 from p2pnb.errors import InputError
 from p2pnb.models.classifier import choose
 
@@ -19,6 +20,9 @@ Counts = dict[str, Annotated[int, msgspec.Meta(gt=0)] | Annotated[float, msgspec
 
 _PRIOR_ROWS = 2.0
 """A rule's class shares are smoothed with this many rows in the party's own proportions."""
+
+_STACKED_POWER = 2
+"""Stacked parties estimate the same thing, so their evidence is averaged; twice that does best in trials."""
 
 
 class Condition(msgspec.Struct, array_like=True, frozen=True):
@@ -39,7 +43,9 @@ class Condition(msgspec.Struct, array_like=True, frozen=True):
         if self.column not in rows:
             return np.zeros(len(rows), bool)
         if isinstance(self.value, str):
-            return rows.labels(self.column).codes_in([self.value]) == 0
+            text = rows.labels(self.column)
+            code = bisect_left(text.values, self.value)
+            return (text.codes == code) & (text.values[code : code + 1] == [self.value])
         numbers = rows.numbers(self.column)
         return numbers <= self.value if self.operator == "<=" else numbers > self.value
 
@@ -96,6 +102,9 @@ class RuleSet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The class of a row that no rule covers, in the first trial."""
         return self.defaults[0].label
 
+    def conditions(self) -> Iterator[Condition]:
+        return (condition for rule in self.rules for condition in rule.conditions)
+
     def trials(self) -> list[list[Rule]]:
         """Each boosting trial's rules, with its default last."""
         trials: list[list[Rule]] = [[] for _ in self.defaults]
@@ -136,11 +145,15 @@ class _Opinion:
     def __init__(self, rule_set: RuleSet, rows: MemoryTable) -> None:
         self.classes = sorted(rule_set.classes)
         self.prior = _vector(rule_set.classes, self.classes) / sum(rule_set.classes.values())
-        trials = [self._tally(rules, rule_set.method == "c4.5", rows) for rules in rule_set.trials()]
-        self.votes, self.fallback, shares = np.mean(trials, axis=0)
-        if len(trials) > 1:
-            self.votes = np.mean([_normalised(votes + fallback) for votes, fallback, _ in trials], axis=0)
-            self.fallback[:] = 0
+        self.votes, self.fallback, shares = np.zeros((3, len(rows), len(self.classes)))
+        trials = rule_set.trials()
+        for rules in trials:
+            votes, fallback, trial_shares = self._tally(rules, rule_set.method == "c4.5", rows)
+            shares += trial_shares
+            if len(trials) == 1:
+                self.votes, self.fallback = votes, fallback
+            else:
+                self.votes += _normalised(votes + fallback) / len(trials)
         self.posterior = _favouring(shares, choose(self.votes + self.fallback))
 
     def _tally(self, rules: list[Rule], ordered: bool, rows: MemoryTable) -> tuple[np.ndarray, ...]:
@@ -157,6 +170,10 @@ class _Opinion:
             shares[fitting] += counts / counts.sum()
             open_rows[fitting] = False
         return votes, fallback, _normalised(shares)
+
+
+def _filled(column: Column) -> np.ndarray:
+    return column.codes >= 0 if isinstance(column, Labels) else ~np.isnan(column)
 
 
 def _vector(counts: Mapping[str, float], classes: Sequence[str]) -> np.ndarray:
@@ -211,7 +228,7 @@ class PooledRules(msgspec.Struct, frozen=True, tag_field="kind", tag="rules"):
         return {condition.column: condition.operator != "=" for condition in self._conditions()}
 
     def _conditions(self) -> Iterator[Condition]:
-        return (condition for each in self.rule_sets for rule in each.rules for condition in rule.conditions)
+        return (condition for rule_set in self.rule_sets for condition in rule_set.conditions())
 
     def probabilities(self, rows: MemoryTable) -> np.ndarray:
         return self._product(rows) if self.combine == "product" else self._vote(rows)
@@ -229,12 +246,24 @@ class PooledRules(msgspec.Struct, frozen=True, tag_field="kind", tag="rules"):
     def _product(self, rows: MemoryTable) -> np.ndarray:
         """The pooled prior, times each party's posterior over its own prior."""
         counts = np.array([_vector(rule_set.classes, self.classes) for rule_set in self.rule_sets])
+        powers = (
+            counts / counts.sum(axis=0) * min(len(counts), _STACKED_POWER) if self.stacked else counts > 0
+        )
         scores = np.tile(np.log(counts.sum(axis=0)), (len(rows), 1))
-        for rule_set, held in zip(self.rule_sets, counts, strict=True):
+        for rule_set, power, speaks in zip(self.rule_sets, powers, self._speakers(rows), strict=True):
             opinion = _Opinion(rule_set, rows)
-            power = held.sum() / counts.sum() if self.stacked else 1.0
-            scores[:, held > 0] += power * np.log(opinion.posterior / opinion.prior)
+            own = positions(opinion.classes, self.classes)
+            scores[:, own] += speaks[:, None] * power[own] * np.log(opinion.posterior / opinion.prior)
         return _normalised(np.exp(scores - scores.max(axis=1, keepdims=True)))
+
+    def _speakers(self, rows: MemoryTable) -> np.ndarray:
+        """Sets by rows: a set that can read no cell of a row keeps silent, unless all would."""
+        filled = {name: _filled(rows[name]) for name in self.inputs if name in rows}
+        informed = np.zeros((len(self.rule_sets), len(rows)), bool)
+        for reads, rule_set in zip(informed, self.rule_sets, strict=True):
+            for name in dict.fromkeys(condition.column for condition in rule_set.conditions()):
+                reads |= filled.get(name, False)
+        return informed | ~informed.any(axis=0)
 
     def text(self) -> str:
         """The rules for a person to read, one a line."""

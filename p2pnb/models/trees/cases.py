@@ -10,6 +10,9 @@ from p2pnb.data.labels import Labels
 from p2pnb.data.table import Column, MemoryTable
 from p2pnb.errors import InputError
 
+_FEW_VALUES = 4096
+"""Among this many values, a search finds each cell's code sooner than an indirect sort of the cells."""
+
 
 @dataclass(frozen=True)
 class Attribute:
@@ -24,12 +27,20 @@ class Attribute:
         if isinstance(column, Labels):
             column = column.used()
             return cls(name, column.values), column.codes
-        values, codes = np.unique(column, return_inverse=True)
+        values = np.unique(column)
+        few = len(values) <= _FEW_VALUES
+        codes = values.searchsorted(column) if few else np.unique(column, return_inverse=True)[1]
         return cls(name, values[~np.isnan(values)]), np.where(np.isnan(column), -1, codes)
 
     @property
     def numeric(self) -> bool:
         return isinstance(self.values, np.ndarray)
+
+    def between(self, low: int, high: int) -> int:
+        """The code of the last value that is no more than halfway from one value to a higher one."""
+        values = np.asarray(self.values)
+        middle = values.searchsorted(values[low] / 2 + values[high] / 2, "right") - 1
+        return min(max(int(middle), low), high - 1)
 
     def threshold(self, code: int) -> float:
         """The number halfway between a value and the next, without the noise of binary fractions."""

@@ -91,6 +91,18 @@ def _error_rate(total: float, wrong: float) -> float:
 
 
 @compiled
+def _near_misses(passing: np.ndarray, kept: list[int]) -> np.ndarray:
+    """A bit for each row that fails at most one of the `kept` tests."""
+    none, at_most_one = passing[kept[0]].copy(), passing[kept[0]] | ~np.uint64(0)
+    for place in range(1, len(kept)):
+        passed = passing[kept[place]]
+        for word in range(len(passed)):
+            at_most_one[word] = at_most_one[word] & passed[word] | none[word]
+            none[word] &= passed[word]
+    return at_most_one
+
+
+@compiled
 def _generalise(
     passing: np.ndarray, labels: np.ndarray, weights: np.ndarray, label: int
 ) -> tuple[list[int], float, float]:
@@ -98,40 +110,31 @@ def _generalise(
 
     `passing` has a bit for each test and row. Returns the tests kept, and the weight covered and wrong.
     """
-    tests, words = len(passing), len(passing[0])
-    kept = list(range(tests))
+    kept = list(range(len(passing)))
     # Entry t is for the rows that fail test t alone; the last entry is for those that fail none.
-    total, wrong = np.zeros(tests + 1), np.zeros(tests + 1)
-    counted = np.zeros(words, np.uint64)
-    none, at_most_one = np.empty_like(counted), np.empty_like(counted)
+    total, wrong = np.zeros(len(passing) + 1), np.zeros(len(passing) + 1)
+    counted = np.zeros(passing.shape[1], np.uint64)
     while True:
-        none[:] = at_most_one[:] = ~np.uint64(0)
-        for test in kept:
-            for word in range(words):
-                at_most_one[word] = at_most_one[word] & passing[test, word] | none[word]
-                none[word] &= passing[test, word]
-        for word in range(words):
-            fresh = at_most_one[word] & ~counted[word]
-            counted[word] = at_most_one[word]
-            place = 0
+        near = _near_misses(passing, kept)
+        for word in range(len(near)):
+            fresh = near[word] & ~counted[word]
             while fresh:
-                entry = kept[place] if place < len(kept) else tests
-                bits = fresh & ~passing[entry, word] if entry < tests else fresh
-                fresh ^= bits
-                place += 1
-                while bits:
-                    row = word * 64 + np.int64(trailing_zeros(bits))
-                    bits &= bits - np.uint64(1)
-                    if row < len(labels):
-                        total[entry] += weights[row]
-                        wrong[entry] += weights[row] * (labels[row] != label)
-        weakest, lowest = -1, _error_rate(total[tests], wrong[tests])
+                bit = trailing_zeros(fresh)
+                fresh &= fresh - np.uint64(1)
+                row, entry = word * 64 + np.int64(bit), -1
+                for test in kept:
+                    entry += (test + 1) * int(np.int64(~passing[test, word] >> bit & np.uint64(1)))
+                if row < len(labels):
+                    total[entry] += weights[row]
+                    wrong[entry] += weights[row] * (labels[row] != label)
+        counted = near
+        weakest, lowest = -1, _error_rate(total[-1], wrong[-1])
         for place, test in enumerate(kept):
-            rate = _error_rate(total[tests] + total[test], wrong[tests] + wrong[test])
+            rate = _error_rate(total[-1] + total[test], wrong[-1] + wrong[test])
             if rate <= lowest + 1e-12:
                 weakest, lowest = place, rate
         if weakest < 0 or len(kept) == 1:
-            return kept, total[tests], wrong[tests]
+            return kept, total[-1], wrong[-1]
         test = kept.pop(weakest)
-        total[tests] += total[test]
-        wrong[tests] += wrong[test]
+        total[-1] += total[test]
+        wrong[-1] += wrong[test]

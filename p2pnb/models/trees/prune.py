@@ -6,7 +6,7 @@ import numpy as np
 
 from p2pnb.models.trees.cases import Cases
 from p2pnb.models.trees.compiled import compiled
-from p2pnb.models.trees.tree import ATTRIBUTE, CUT, VALUE, Part, Tree, arrivals, divide
+from p2pnb.models.trees.tree import VALUE, Part, Tree, arrivals, divide
 
 _CONFIDENCE = 0.25
 _DEVIATIONS = 0.6745
@@ -42,54 +42,79 @@ def _leaf_errors(counts: np.ndarray) -> float:
 
 
 @compiled
-def _errors_of_arrivals(
-    leaves: np.ndarray, rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, scratch: np.ndarray
+def _added_errors(
+    leaves: np.ndarray, labels: np.ndarray, weights: np.ndarray, counts: np.ndarray, scratch: np.ndarray
 ) -> float:
-    """The likely errors of leaves that hold just these arrivals. `scratch` is zero before and after."""
+    """How far the likely errors of leaves rise with these arrivals. `scratch` is zero before and after."""
     for arrival, leaf in enumerate(leaves):
-        scratch[leaf, labels[rows[arrival]]] += weights[arrival]
+        scratch[leaf, labels[arrival]] += weights[arrival]
     errors = 0.0
     for arrival, leaf in enumerate(leaves):
-        if scratch[leaf, labels[rows[arrival]]] > 0:
-            errors += _leaf_errors(scratch[leaf])
+        if scratch[leaf, labels[arrival]] > 0:
+            for label in range(counts.shape[1]):
+                scratch[leaf, label] += counts[leaf, label]
+            errors += _leaf_errors(scratch[leaf]) - _leaf_errors(counts[leaf])
             scratch[leaf] = 0.0
     return errors
 
 
 def prune(tree: Tree, cases: Cases) -> None:
     """From the leaves up, put a leaf or its largest branch in a subtree's place if that should err less."""
-    errors, sizes = [0.0] * len(tree.nodes), [0.0] * len(tree.nodes)
-    scratch = np.zeros_like(tree.counts)
-    stack: list[tuple[int, Part, bool]] = [(0, (np.arange(len(cases)), cases.weights), False)]
-    while stack:
-        node, part, children_pruned = stack.pop()
-        children = tree.children(node)
-        if not children_pruned:
-            tree.counts[node] = counts = cases.by_class(*part)
-            errors[node], sizes[node] = _leaf_errors(counts), sum(counts.tolist())
-            if children:
-                stack.append((node, part, True))
-                stack += [(child, branch, False) for child, branch in _branches(tree, node, cases, part)]
-            continue
-        as_leaf, as_is = errors[node], sum(errors[children.start : children.stop])
-        largest, raised = max(children, key=sizes.__getitem__), math.inf
-        if tree.children(largest):
-            arrived = arrivals(tree.nodes, tree.counts, cases.codes, largest, *part)
-            raised = _errors_of_arrivals(*arrived, cases.labels, scratch)
+    _Pruner(tree, cases).prune()
+
+
+class _Pruner:
+    def __init__(self, tree: Tree, cases: Cases) -> None:
+        self._tree, self._cases = tree, cases
+        self._errors = [0.0] * len(tree.nodes)
+        self._scratch = np.zeros_like(tree.counts)
+        self._stack: list[tuple[int, Part, dict[int, Part]]] = []
+        """Nodes with their parts, and with their children's too once those have been entered."""
+
+    def prune(self) -> None:
+        self._stack.append((0, (np.arange(len(self._cases)), self._cases.weights), {}))
+        while self._stack:
+            node, part, branches = self._stack.pop()
+            if branches:
+                self._decide(node, part, branches)
+            else:
+                self._enter(node, part)
+
+    def _enter(self, node: int, part: Part) -> None:
+        """Count the node's rows afresh, as a raised subtree has gained some, and pass them on."""
+        tree, (rows, weights) = self._tree, part
+        tree.counts[node] = counts = self._cases.by_class(rows, weights)
+        self._errors[node] = _leaf_errors(counts)
+        attribute, cut, first, stop, _ = tree.nodes[node].tolist()
+        if attribute >= 0:
+            parts = divide(
+                self._cases.codes[attribute][rows], weights, cut, tree.nodes[first:stop, VALUE].copy()
+            )
+            branches = {child: (rows[taken], shared) for child, (taken, shared) in enumerate(parts, first)}
+            self._stack += [(node, part, branches), *((child, own, {}) for child, own in branches.items())]
+
+    def _decide(self, node: int, part: Part, branches: dict[int, Part]) -> None:
+        tree = self._tree
+        as_leaf, as_is = self._errors[node], sum(self._errors[child] for child in branches)
+        largest = max(branches, key=lambda child: sum(tree.counts[child].tolist()))
+        raised = self._errors_if_raised(largest, branches) if tree.children(largest) else math.inf
         if as_leaf <= min(as_is, raised) + _SIMPLER_BY:
             tree.make_leaf(node)
         elif raised <= as_is + _SIMPLER_BY:
             tree.nodes[node, :VALUE] = tree.nodes[largest, :VALUE]
-            stack.append((node, part, False))
+            self._stack.append((node, part, {}))
         else:
-            errors[node] = as_is
+            self._errors[node] = as_is
 
-
-def _branches(tree: Tree, node: int, cases: Cases, part: Part) -> list[tuple[int, Part]]:
-    children = tree.children(node)
-    values = tree.nodes[children.start : children.stop, VALUE].copy()
-    parts = divide(cases.codes[tree.nodes[node, ATTRIBUTE]], tree.nodes[node, CUT], values, part)
-    return list(zip(children, parts, strict=True))
+    def _errors_if_raised(self, largest: int, branches: dict[int, Part]) -> float:
+        """The likely errors of one branch if it also took the rows of the others."""
+        tree, cases = self._tree, self._cases
+        others = zip(*(part for child, part in branches.items() if child != largest), strict=True)
+        leaves, rows, weights = arrivals(
+            tree.nodes, tree.counts, cases.codes, largest, *map(np.concatenate, others)
+        )
+        added = _added_errors(leaves, cases.labels[rows], weights, tree.counts, self._scratch)
+        return self._errors[largest] + added
 
 
 def prune_globally(tree: Tree) -> None:

@@ -29,17 +29,29 @@ def _term(weight: float, terms: np.ndarray) -> float:
     return weight * math.log2(weight) if weight > 0 else 0.0
 
 
-@compiled
-def sort_keys(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each attribute, integers that hold a row's code above its position in `rows`.
-
-    NumPy sorts these with vector instructions, so fast that keeping rows presorted gains little.
-    """
-    keys = np.empty((len(codes), len(rows)), np.int64)
-    for attribute in range(len(codes)):
-        for position in range(len(rows)):
-            keys[attribute, position] = np.int64(codes[attribute, np.uint64(rows[position])]) << 32 | position
+def sorted_keys(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each attribute, sorted integers that each hold a row's code above its position in `rows`."""
+    keys = codes.take(rows, axis=1).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(len(rows))
+    keys.sort()
     return keys
+
+
+@compiled
+def narrowed_keys(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The `sorted_keys` of the rows at some ascending `positions`, without sorting again."""
+    moved = np.full(keys.shape[1], -1, np.int32)
+    for new, old in enumerate(positions):
+        moved[old] = new
+    narrowed = np.empty(len(keys) * len(positions) + 1, np.int64)
+    size = 0
+    for key in keys.ravel():
+        # Every key is written and only some are kept, as a branch here would often be mispredicted.
+        position = moved[np.uint64(key & _POSITION)]
+        narrowed[np.uint64(size)] = key & ~_POSITION | position
+        size += position >= 0
+    return narrowed[:size].reshape(len(keys), len(positions))
 
 
 @compiled
@@ -113,7 +125,7 @@ def best_test(
 
     It has the best gain ratio of those whose gain reaches the mean gain of the `averaged` attributes,
     and the share `attribute_cost` of the bits that name one of them.
-    `keys` are sorted `sort_keys`. `terms` are `entropy_terms`, or empty if some weight is a fraction.
+    `keys` are `sorted_keys`. `terms` are `entropy_terms`, or empty if some weight is a fraction.
     """
     total = counts.sum()
     gains, ratios = np.zeros(len(keys)), np.zeros(len(keys))

@@ -71,20 +71,22 @@ def _branch(nodes: np.ndarray, node: int, code: int) -> int:
     return low if nodes[low, VALUE] == code else -1
 
 
-def divide(column: np.ndarray, cut: int, values: np.ndarray, part: Part) -> list[Part]:
-    """Each branch's part. A row with no branch of its own goes down all, in proportion to their weight."""
-    rows, weights, bounds = _divide(column, cut, values, *part)
-    return [(rows[start:stop], weights[start:stop]) for start, stop in pairwise(bounds)]
+def divide(cells: np.ndarray, weights: np.ndarray, cut: int, values: np.ndarray) -> list[Part]:
+    """For each branch, the positions of the `cells` that take it, and their weights there.
+
+    A cell with no branch of its own goes down all, in proportion to their weight.
+    """
+    positions, weights, bounds = _divide(cells, weights, cut, values)
+    return [(positions[start:stop], weights[start:stop]) for start, stop in pairwise(bounds)]
 
 
 @compiled
 def _divide(
-    column: np.ndarray, cut: int, values: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    cells: np.ndarray, weights: np.ndarray, cut: int, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    branches = np.empty(len(rows), np.int64)
+    branches = np.empty(len(cells), np.int64)
     sizes, shares = np.zeros(len(values) + 1, np.int64), np.zeros(len(values) + 1)
-    for position, row in enumerate(rows):
-        code = column[row]
+    for position, code in enumerate(cells):
         if code < 0:
             branch = -1
         elif cut >= 0:
@@ -101,14 +103,14 @@ def _divide(
         shares[branch] /= known
         bounds.append(bounds[-1] + sizes[branch] + sizes[-1] * (shares[branch] >= _LEAST_SHARE))
     free = bounds.copy()
-    new_rows, new_weights = np.empty(bounds[-1], np.int64), np.empty(bounds[-1])
+    positions, new_weights = np.empty(bounds[-1], np.int64), np.empty(bounds[-1])
     for position, own in enumerate(branches):
         for branch in range(len(values)) if own < 0 else range(own, own + 1):
             share = shares[branch] if own < 0 else 1.0
             if share >= _LEAST_SHARE:
-                new_rows[free[branch]], new_weights[free[branch]] = rows[position], weights[position] * share
+                positions[free[branch]], new_weights[free[branch]] = position, weights[position] * share
                 free[branch] += 1
-    return new_rows, new_weights, bounds
+    return positions, new_weights, bounds
 
 
 @compiled
