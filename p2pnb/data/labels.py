@@ -72,10 +72,25 @@ def stack(columns: Sequence[Labels]) -> Labels:
 def renumber(keys: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
     """The distinct keys (integers below `bound`) in order, and each key's rank among them."""
     if bound > 4 * len(keys) + 1024:
-        return np.unique(keys, return_inverse=True)
+        return _renumber_sparse(keys, bound)
     held = np.bincount(keys, minlength=bound) > 0
     distinct = held.nonzero()[0]
     return distinct, keys if len(distinct) == bound else (held.cumsum() - 1)[keys]
+
+
+def _renumber_sparse(keys: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
+    if len(keys) < 4096 or keys.dtype != np.int64:
+        return np.unique(keys, return_inverse=True)
+    order = np.arange(len(keys))
+    if (keys[1:] < keys[:-1]).any():
+        # NumPy sorts 16-bit integers in linear time, so wider ones go a digit at a time.
+        for shift in range(0, int(bound).bit_length(), 16):
+            step = (keys >> shift).astype(np.uint16).argsort(kind="stable")
+            keys, order = keys[step], order[step]
+    fresh = keys[1:] != keys[:-1]
+    ranks = np.zeros(len(keys), np.intp)
+    ranks[order[1:]] = fresh.cumsum()
+    return keys[np.append(True, fresh)], ranks
 
 
 def group_rows(by: Mapping[str, Labels], rows: int) -> tuple[dict[str, Labels], np.ndarray, int]:

@@ -111,10 +111,13 @@ def _count(columns: list[Labels], index: np.ndarray, size: int) -> tuple[np.ndar
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
     starts = np.cumsum([0, *(len(column.values) for column in columns)])
     bound = size * int(starts[-1])
-    if len(index) > _SHORT_ROWS and bound <= 4 * len(index) * len(columns):
-        dense = np.concatenate(list(_dense_counts(columns, index, size)), axis=None)
-        cells = dense.nonzero()[0]
-        return cells, dense[cells]
+    if len(index) > _SHORT_ROWS and size * np.diff(starts).max() <= 16 * len(index):
+        found, counts = [], []
+        for start, dense in zip(starts[:-1], _dense_counts(columns, index, size), strict=True):
+            held = np.flatnonzero(dense > 0)
+            found.append(held + start * size)
+            counts.append(dense.take(held))
+        return np.concatenate(found), np.concatenate(counts)
     codes = np.array([column.codes for column in columns])
     cells, cell = renumber(((codes + starts[:-1, None]) * size + index)[codes >= 0], bound)
     return cells, np.bincount(cell, minlength=len(cells))

@@ -96,6 +96,8 @@ def _next_pair(factors: list[_Factor], uses: Counter[str]) -> tuple[_Factor, _Fa
 def _sum_to(factor: _Factor, names: list[str]) -> _Factor:
     """The factor with one entry for each combination of `names`."""
     keys, entry, size = group_rows({n: c for n, c in factor.keys.items() if n in names}, len(factor))
+    if size == len(factor) and len(keys) == len(factor.keys):
+        return factor
     return _Factor(keys, sum_by(entry, factor.counts, size), [(factor, np.arange(len(factor)))], entry)
 
 
@@ -125,7 +127,7 @@ def _product(left: _Factor, right: _Factor, kept: list[str]) -> _Factor:
         name: left.keys[name][in_left] if name in left.keys else right.keys[name][in_right] for name in kept
     }
     keys, entry, size = group_rows(by, pairs)
-    counts = sum_by(entry, multiply(left.counts[:, in_left], right.counts[:, in_right]), size)
+    counts = sum_by(entry, multiply(left.counts.take(in_left, 1), right.counts.take(in_right, 1)), size)
     return _Factor(keys, counts, [(left, in_left), (right, in_right)], entry)
 
 
@@ -137,9 +139,9 @@ def _retrace(total: _Factor, classes: int) -> dict[_Factor, np.ndarray]:
         if not factor.parts:
             outside[factor] = weights
         for part, picked in factor.parts:
-            through = weights[:, factor.entry]
+            through = weights.take(factor.entry, 1)
             for other, other_picked in factor.parts:
                 if other is not part:
-                    through = multiply(through, other.counts[:, other_picked])
+                    through = multiply(through, other.counts.take(other_picked, 1))
             waiting.append((part, sum_by(picked, through, len(part))))
     return outside
