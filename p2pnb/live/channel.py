@@ -20,8 +20,8 @@ class Listener(Protocol):
 
     async def received(self, sender: str, frame: Frame) -> None: ...
 
-    def launched(self, to: str, frame: Frame) -> float:
-        """A frame sets out. Returns the time on the loop's clock until which to hold it."""
+    def launched(self, to: str, frame: Frame) -> None:
+        """A frame sets out, perhaps not for the first time."""
 
     def changed(self, channel: "Channel") -> None:
         """The channel came up, went down or was given up."""
@@ -32,7 +32,6 @@ class Listener(Protocol):
 class _Queued(NamedTuple):
     frame: Frame
     arrived: asyncio.Future[bool]
-    due_s: float = 0.0
 
 
 class Channel:
@@ -71,8 +70,9 @@ class Channel:
         if self.excuse:
             arrived.set_result(False)
             return arrived
-        due_s = self._listener.launched(self.name, frame) if self.up else 0.0
-        self._waiting.append(_Queued(frame, arrived, due_s))
+        if self.up:
+            self._listener.launched(self.name, frame)
+        self._waiting.append(_Queued(frame, arrived))
         self._queued_bytes += frame.size_bytes
         self._work.set()
         return arrived
@@ -134,11 +134,9 @@ class Channel:
         self._detach()
         self._stop_counting_down()
         self._connection, self.excuse, self._received = connection, "", 0
-        self._waiting = deque(
-            queued._replace(due_s=self._listener.launched(self.name, queued.frame))
-            for queued in self._waiting
-            if not queued.arrived.cancelled()
-        )
+        self._waiting = deque(queued for queued in self._waiting if not queued.arrived.cancelled())
+        for queued in self._waiting:
+            self._listener.launched(self.name, queued.frame)
         self._queued_bytes = sum(queued.frame.size_bytes for queued in self._waiting)
         self._listener.changed(self)
 
@@ -191,27 +189,20 @@ class Channel:
             self._settle(self._unacknowledged.popleft(), True)
 
     async def _write(self, connection: Connection) -> None:
-        """Send what is due. An acknowledgement of no frames serves as a sign of life."""
-        alive_until_s = self._loop.time() + limits.KEEP_ALIVE_S
+        """An acknowledgement of no frames serves as a sign of life."""
         with suppress(OSError):
             while self._connection is connection:
-                now_s = self._loop.time()
-                if self._received or now_s >= alive_until_s:
-                    frame, self._received = Frame(Kind.ACK, call=self._received), 0
-                elif self._waiting and self._waiting[0].due_s <= now_s:
-                    frame = self._waiting[0].frame
-                    self._unacknowledged.append(self._waiting.popleft())
-                else:
-                    due_s = self._waiting[0].due_s if self._waiting else alive_until_s
-                    await self._rest(min(due_s, alive_until_s))
-                    continue
-                await connection.send(frame)
-                alive_until_s = self._loop.time() + limits.KEEP_ALIVE_S
+                if self._waiting and not self._received:
+                    self._unacknowledged.append(queued := self._waiting.popleft())
+                    await connection.send(queued.frame)
+                elif self._received or await self._idles():
+                    frames, self._received = self._received, 0
+                    await connection.send(Frame(Kind.ACK, call=frames))
 
-    async def _rest(self, until_s: float) -> None:
+    async def _idles(self) -> bool:
+        """Wait for work, and say whether none came."""
         self._work.clear()
-        alarm = self._loop.call_at(until_s, self._work.set)
-        try:
-            await self._work.wait()
-        finally:
-            alarm.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(limits.KEEP_ALIVE_S):
+                await self._work.wait()
+        return not self._work.is_set()

@@ -41,6 +41,8 @@ class Kind(IntEnum):
     # Between a site and its owner.
     ORDER = 16
     REPORT = 17
+    # Only under emulation: when the next letter is due.
+    HOLD = 18
 
 
 class Violation(Exception):

@@ -173,4 +173,4 @@ class Lead(Session):
 
 
 def _cost(tally: Tally) -> SiteCost:
-    return SiteCost(tally.bytes_in, tally.bytes_out, tally.compute_ms)
+    return SiteCost(tally.bytes_in, tally.bytes_out, round(tally.compute_ms, 3))

@@ -13,7 +13,7 @@ from p2pnb.live import limits
 from p2pnb.live.connection import printable
 from p2pnb.live.frames import Frame, Kind, Violation
 from p2pnb.network.agent import Handler, handlers_of
-from p2pnb.network.peer import FORWARDED, Refusal, Unreachable
+from p2pnb.network.peer import FORWARDED, Refusal, Unreachable, excuse_for
 from p2pnb.network.wire import Message, decode_excuse, encode
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class Post:
         if to != session.name:
             if frame.is_letter:
                 self._log(frame, "to", to)
-            return session.channel(to).post(frame)
+            return session.mail(to, frame)
         session.loop.call_soon(self.receive, to, frame)
         arrived = session.loop.create_future()
         arrived.set_result(True)
@@ -191,10 +191,6 @@ class Post:
             if frame.kind == Kind.REFUSAL and way == "to":
                 name += f" ({' '.join(decode_excuse(frame.body))})"
             self._session.log.info("%s %s %s: %s, %d bytes", noun, way, other, name, frame.size_bytes)
-
-
-def excuse_for(name: str, error: Refusal | Unreachable) -> tuple[str, str]:
-    return error.args if isinstance(error, Unreachable) else (name, f"refused: {error}")
 
 
 def _encoded(content: Any) -> bytes:

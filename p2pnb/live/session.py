@@ -56,6 +56,7 @@ class Session(ABC):
         self._frames = frames
         self._patience_s = self.settings.patience_ms / 1000
         self._zero_s = 0.0
+        self._due_s: dict[str, float] = {}
         self._news = asyncio.Event()
         self._processor = ThreadPoolExecutor(1)
         self._work: set[asyncio.Task] = set()
@@ -93,10 +94,12 @@ class Session(ABC):
 
     @property
     def elapsed_ms(self) -> float:
-        return (self.loop.time() - self._zero_s) * 1000
+        return round((self.loop.time() - self._zero_s) * 1000, 3)
 
     def current_tally(self) -> Tally:
-        self.tally.busy = bool(self._work) or any(channel.busy for channel in self.channels.values())
+        self.tally.busy = bool(self._work or self._due_s) or any(
+            channel.busy for channel in self.channels.values()
+        )
         return self.tally
 
     def channel(self, name: str) -> Channel:
@@ -105,6 +108,13 @@ class Session(ABC):
             if self.started:
                 self.channels[name].count_down()
         return self.channels[name]
+
+    def mail(self, to: str, frame: Frame) -> asyncio.Future[bool]:
+        """Whether the frame arrived. Emulating peers share a clock, by which the receiver holds a letter."""
+        channel, emulation = self.channel(to), self.host.emulation
+        if emulation and frame.is_letter and channel.up:
+            channel.post(Frame.of(Kind.HOLD, emulation.arrival_s(to, frame.size_bytes, self.loop.time())))
+        return channel.post(frame)
 
     def _patience_for(self, name: str) -> float:
         return min(self._patience_s, limits.MAX_PATIENCE_S) if name == self.learner else self._patience_s
@@ -163,24 +173,30 @@ class Session(ABC):
     # What channels report.
 
     async def received(self, sender: str, frame: Frame) -> None:
+        if frame.kind == Kind.HOLD and self.host.emulation:
+            self._due_s[sender] = frame.content(float)
+            return
         if not (frame.is_letter or frame.kind == Kind.HANDED_ON):
             self.steer(sender, frame)
             return
         if not self.started:  # The sender heard the Learner's go first.
             async with asyncio.timeout(limits.SILENCE_S):
                 await self.until(lambda: self.started)
+        await self._hold(sender)
         if not self.closed:
             self.tally.bytes_in += frame.size_bytes * frame.is_letter
             self.post.receive(sender, frame)
 
-    def launched(self, to: str, frame: Frame) -> float:
-        if not frame.is_letter:
-            return 0.0
-        emulation = self.host.emulation
-        self.tally.messages += 1
-        self.tally.bytes_out += frame.size_bytes
-        self.tally.hops += emulation.hops(to) if emulation else 1
-        return emulation.arrival_s(to, frame.size_bytes, self.loop.time()) if emulation else 0.0
+    async def _hold(self, sender: str) -> None:
+        if sender in self._due_s:
+            await asyncio.sleep(self._due_s[sender] - self.loop.time())
+            del self._due_s[sender]
+
+    def launched(self, to: str, frame: Frame) -> None:
+        if frame.is_letter:
+            self.tally.messages += 1
+            self.tally.bytes_out += frame.size_bytes
+            self.tally.hops += self.host.emulation.hops(to) if self.host.emulation else 1
 
     def changed(self, channel: Channel) -> None:
         self.notify()

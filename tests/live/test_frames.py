@@ -59,7 +59,7 @@ def test_long_frames_share_one_allowance(monkeypatch):
 
 COLUMN = Labels(["a", "b"], np.array([0, 1, 1]))
 SAMPLES = [
-    Hello("x", "0" * 16, Invitation(Settings(), 1, {"target": "ff"}, (Plan(["x"], ["x"], {}), {}))),
+    Hello("x", "0" * 16, Invitation(Settings(), 1, {"target": "ff"}, Plan(["x"], ["x"], {}), {})),
     Tally(excuses={"x": "away"}),
     Counts(MemoryTable({"c": COLUMN, "v": COLUMN, "n": np.ones(3)}).summarise(["c"], ["v", "n"])),
 ]

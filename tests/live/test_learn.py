@@ -227,3 +227,28 @@ def test_undeclared_columns_that_do_not_match(sites, other, cause):
     code, row, _ = sites.learn("x", "batched")
     assert code == 1
     assert cause in row["detail"]
+
+
+def test_rule_pool_at_a_coordinator(sites):
+    sites.add("hub")
+    for name in "x", "y":
+        rows = "".join(f"{colour},1,{label}\n" for colour, label in [("red", "a"), ("blue", "b")] * 10)
+        sites.add(name, f"colour,size,class\n{rows}", ["rule-pool"])
+    sites.start("hub", "x", "y")
+    (sites.root / "rows.csv").write_text("colour,class\nred,a\nblue,b\n")
+    code, row, model = sites.learn("hub", "rule-pool", more='[data]\ntest = "rows.csv"')
+    assert (code, row["accuracy"], model["kind"]) == (0, "1.0", "rules"), row
+
+
+def test_secure_product_classifies_the_rows_that_each_site_names(sites):
+    for name, values in ("x", "pq"), ("y", "uv"):
+        rows = "".join(f"k{n},{values[n % 2]},{'ab'[n % 2]}\n" for n in range(20))
+        sites.add(name, f"id,{name},class\n{rows}", ["secure-product"], JOINED)
+        (sites.root / name / "new.csv").write_text(f"id,{name}\nn1,{values[1]}\nn2,{values[0]}\n")
+        config = sites.root / name / "site.toml"
+        config.write_text(f'test = "new.csv"\n{config.read_text()}')
+    sites.start("x", "y")
+    code, row, model = sites.learn("x", "secure-product")
+    assert (code, model) == (0, None), row
+    (predictions,) = sites.root.glob("out-*/runs/0/predictions.csv")
+    assert [line[0] for line in predictions.read_text().splitlines()[1:]] == ["b", "a"]

@@ -50,5 +50,7 @@ class FolderHost(Host):
         codebook = lanes(data, table) if protocol.needs_codebook else None
         own_settings = replace(settings, policy=folder.config.policy)
         job = Job(own_settings, learner, [], data.partition, data.target, keys, shared, codebook)
+        if table is not None:
+            protocol.warm_up(job)
         memory: Memory = {} if table is None else DiskMemory(folder.path / MEMORY, table, data.target)
         return Part(guarded(protocol, folder.config.policy, memory), job, table, folder.test_rows(table))
