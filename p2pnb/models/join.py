@@ -136,8 +136,9 @@ def _retrace(total: _Factor, classes: int) -> dict[_Factor, np.ndarray]:
     outside, waiting = {}, [(total, np.ones((classes, len(total)), np.int64))]
     while waiting:
         factor, weights = waiting.pop()
-        if not factor.parts:
+        if factor.entry is None:
             outside[factor] = weights
+            continue
         for part, picked in factor.parts:
             through = weights.take(factor.entry, 1)
             for other, other_picked in factor.parts:
