@@ -13,6 +13,9 @@ from p2pnb.live.host import Host
 from p2pnb.live.session import Session, columns_of
 from p2pnb.network.peer import Refusal
 
+_DIALS_AT_ONCE = 4
+"""If every peer dialled every other at once, the handshakes could all run out of time together."""
+
 
 class Guest(Session):
     """The terms of a run come from its Learner's own connection, after a restart too, or not at all."""
@@ -21,6 +24,7 @@ class Guest(Session):
         self, host: Host, frames: FrameReader, learner: str, run: str, invitation: Invitation
     ) -> None:
         super().__init__(host, frames, learner, run, invitation)
+        self._dialling = asyncio.Semaphore(_DIALS_AT_ONCE)
         self._answer = self.loop.create_task(self._consider())
 
     async def _consider(self) -> Answer:
@@ -118,7 +122,8 @@ class Guest(Session):
 
     async def _connect(self, name: str) -> Connection:
         try:
-            return (await self.greet(name))[0]
+            async with self._dialling:
+                return (await self.greet(name))[0]
         except Declined as refusal:
             self.log.info("%s %s", name, refusal)
             raise

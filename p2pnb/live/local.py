@@ -29,7 +29,7 @@ from p2pnb.live.tls import Contacts
 from p2pnb.network.job import Job, Settings
 from p2pnb.network.outcome import Outcome
 
-MAX_LOCAL_PEERS = 40
+MAX_LOCAL_PEERS = 24
 """Each is a process, with a connection to every other."""
 
 
@@ -45,7 +45,7 @@ class _ThrowawayHost(Host):
             peer.part.table is not None,
             peer.emulation,
         )
-        self.log, self.codebook = logging.getLogger("p2pnb.live"), {}
+        self.log, self.codebook = logging.Logger(self.name, logging.ERROR), {}
         self._contacts, self._part = Contacts(identity, cards), peer.part
 
     def contacts(self) -> Contacts:

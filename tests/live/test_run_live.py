@@ -100,7 +100,7 @@ def test_an_interrupt_leaves_no_process(monkeypatch):
         ({"changes": [{"at_ms": 1, "heal": True}]}, "changes"),
         ({"churn": {"peer_up_ms": 9, "peer_down_ms": 1}}, "churn"),
         ({"topology": {"loss": 0.1}}, "loss"),
-        ({"data": {"synthetic": {}, "split": 41}, "topology": {}}, "its limit is 40"),
+        ({"data": {"synthetic": {}, "split": 25}, "topology": {}}, "its limit is 24"),
     ],
 )
 def test_what_cannot_be_emulated_is_refused(more, message):
