@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from p2pnb.data.labels import Labels
 from p2pnb.data.summary import Summary, merge
-from p2pnb.data.table import Table
+from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import Failed, InputError, listed, require_extra
 from p2pnb.models.rules import PooledRules, RuleSet
 from p2pnb.network.agent import Agent, Learnt, handles
@@ -92,6 +92,12 @@ class Party(Agent):
         self.parties = list(dict.fromkeys([*self.job.sites, self.job.learner]))
         self.rules: RuleSet | None = None
         self.keys: dict[int, Key] = {}
+
+    @classmethod
+    def warm_up(cls, job: Job) -> None:
+        require_extra("numba", "rules", "rule-pool")
+        classes = Labels(["a", "b"], np.arange(60) // 10 % 2)
+        _grow(MemoryTable({f"not {job.target}": np.arange(60.0), job.target: classes}), job)
 
     @handles
     async def begin(self, sender: str, request: Begin) -> Ready:
