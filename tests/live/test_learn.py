@@ -252,3 +252,22 @@ def test_secure_product_classifies_the_rows_that_each_site_names(sites):
     assert (code, model) == (0, None), row
     (predictions,) = sites.root.glob("out-*/runs/0/predictions.csv")
     assert [line[0] for line in predictions.read_text().splitlines()[1:]] == ["b", "a"]
+
+
+def test_a_traceback_is_for_the_owner_alone(three, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Batched, "own_summary", lambda *_: {}["a private word"])
+        three.start("z")
+    three.start("x", "y")
+    code, row, _ = three.learn("x", "batched")
+    assert code == 1
+    assert row["detail"].endswith("z refused: it met an error, which its owner's log describes")
+    assert "KeyError: 'a private word'" in three.log("z")
+
+
+def test_max_time_ends_the_run_at_every_site(three, monkeypatch):
+    start_stuck(three, "z", Batched, monkeypatch)
+    three.start("x", "y")
+    code, row, _ = three.learn("x", "batched", more="max_time_ms = 200")
+    assert (code, row["detail"]) == (1, "not finished by max_time_ms = 200")
+    assert three.log("z").endswith("ended\n")
