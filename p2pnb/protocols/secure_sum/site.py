@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from p2pnb.data.summary import Summary
 from p2pnb.network.agent import handles
@@ -145,12 +145,12 @@ class SecureSumSite(Counting):
             return
         if session.agreed or session.out or session.masked is None:
             raise Refusal("it accepts one list of contributors, straight after it has sent its counts")
-        others = set(request.contributors) - {self.job.learner}
+        others, hold_together = _read_list(tuple(request.contributors), self.job.learner, session.ring)
         if len(others) < FEWEST_CONTRIBUTORS:
             raise Refusal("there are fewer than two contributors besides the Learner")
         if self.peer.name not in others or not others.isdisjoint(session.masked.unmet):
             raise Refusal("the list of contributors does not match its masks")
-        if not session.ring.holds_together(others):
+        if not hold_together:
             raise Refusal("too few of the ring's sites are contributors")
         session.agreed, session.fellows = agreed, [name for name in session.partners if name in others]
 
@@ -199,6 +199,13 @@ class SecureSumSite(Counting):
             elif standing in (Standing.GONE, Standing.OUT):
                 shares[name] = session.partners[name].key_share
         return Shares(shares)
+
+
+@lru_cache(maxsize=4)
+def _read_list(contributors: tuple[str, ...], learner: str, ring: Ring) -> tuple[frozenset[str], bool]:
+    """Those in the ring, and whether they hold together. It is public, so one process works it out once."""
+    others = frozenset(contributors) - {learner}
+    return others, ring.holds_together(others)
 
 
 def _take(session: Session, name: str, offer: Offer) -> bool:
