@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from p2pnb.lab.estimator import PeerClassifier as PeerClassifier
     from p2pnb.lab.estimator import load_model as load_model
     from p2pnb.lab.results import Results as Results
+    from p2pnb.lab.rule_estimators import RuleClassifier as RuleClassifier
+    from p2pnb.lab.rule_estimators import TreeClassifier as TreeClassifier
     from p2pnb.lab.runner import run as run
     from p2pnb.network.agent import Agent as Agent
     from p2pnb.network.agent import Learnt as Learnt
@@ -43,7 +45,9 @@ _HOMES = {
     "PeerClassifier": "lab.estimator",
     "Refusal": "network.peer",
     "Results": "lab.results",
+    "RuleClassifier": "lab.rule_estimators",
     "Summary": "data.summary",
+    "TreeClassifier": "lab.rule_estimators",
     "Unreachable": "network.peer",
     "handles": "network.agent",
     "learn_from_total": "protocols.counting",

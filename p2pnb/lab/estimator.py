@@ -19,10 +19,10 @@ from p2pnb.lab.record import simulate
 from p2pnb.models.classifier import choose
 
 
-class _Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classifies by `model_`, reading rows as it read its training rows."""
 
-    def _adopt(self, model: SavedModel, labels: np.ndarray) -> Self:
+    def _adopt(self, model: Any, labels: np.ndarray) -> Self:
         """`labels` are the model's classes, which are text, in the user's own type."""
         self.model_, self._labels, self._order = model, labels, np.argsort(labels)
         self.classes_ = labels[self._order]
@@ -61,7 +61,7 @@ class _Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class LearntClassifier(_Classifying):
+class LearntClassifier(Classifying):
     """A model that sites have learnt. It comes from `Results.model` or `load_model`, already fitted."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -92,7 +92,14 @@ def load_model(path: Any) -> LearntClassifier:
     return fitted(SavedModel.read(Path(path)))
 
 
-class PeerClassifier(_Classifying):
+def chosen_columns(chosen: Any, names: list[str]) -> list[str]:
+    """The columns meant by None, "all", a name, or a list of names and positions."""
+    if isinstance(chosen, str):
+        return names if chosen == "all" else [chosen]
+    return [] if chosen is None else [name if isinstance(name, str) else names[name] for name in chosen]
+
+
+class PeerClassifier(Classifying):
     """Deals its training rows, or columns, out to simulated sites, and learns by a protocol.
 
     `sites` is a number or a list of shares. `categorical` lists columns, by name or position, whose
@@ -136,11 +143,7 @@ class PeerClassifier(_Classifying):
 
     def _config(self, frame: pd.DataFrame, target: str) -> dict[str, Any]:
         names = [name for name in frame.columns if name != target]
-        chosen = (
-            names if isinstance(self.categorical, str) and self.categorical == "all" else self.categorical
-        )
-        chosen = [chosen] if isinstance(chosen, str) else [] if chosen is None else chosen
-        categorical = [name if isinstance(name, str) else names[name] for name in chosen]
+        categorical = chosen_columns(self.categorical, names)
         data = {"file": frame, "target": target, "split": self.sites, "partition": self.partition}
         data["categorical"] = [*categorical, target]
         rest = self.experiment or {}

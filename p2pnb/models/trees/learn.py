@@ -34,10 +34,11 @@ class Trees:
         return sum(tree.leaves for tree in self.trees)
 
     def probabilities(self, rows: MemoryTable) -> np.ndarray:
-        """Rows by classes: the mean over the trees."""
-        codes = np.empty((len(self.attributes), len(rows)), np.int32)
+        """Rows by classes: the mean over the trees. A column that `rows` lacks counts as missing."""
+        codes = np.full((len(self.attributes), len(rows)), -1, np.int32)
         for number, attribute in enumerate(self.attributes):
-            codes[number] = attribute.encode(rows[attribute.name])
+            if attribute.name in rows:
+                codes[number] = attribute.encode(rows[attribute.name])
         return np.mean([tree.probabilities(codes) for tree in self.trees], axis=0)
 
 
@@ -109,11 +110,9 @@ class _Trial:
         tree = grow(cases, method)
         if self._ordered:
             self.rules = ordered_rules(draft_rules(tree, cases), cases)
-            prune(tree, cases)
+            _pruned(tree, cases, method)
         else:
-            prune(tree, cases)
-            self.rules = voting_rules(draft_rules(tree, cases), cases)
-            prune_globally(tree)
+            self.rules = voting_rules(draft_rules(_pruned(tree, cases, method), cases), cases)
         self.leaves = tree.leaves
         uncovered = np.ones(len(cases), bool)
         for rule in self.rules:
