@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 from p2pnb.live import limits
 from p2pnb.live.connection import Connection, Declined
 from p2pnb.live.frames import Frame, Kind, Violation
+from p2pnb.network.wire import PIECE_BYTES
 
 UNREACHED = "could not be reached"
 
@@ -192,12 +193,18 @@ class Channel:
         """An acknowledgement of no frames serves as a sign of life."""
         with suppress(OSError):
             while self._connection is connection:
-                if self._waiting and not self._received:
-                    self._unacknowledged.append(queued := self._waiting.popleft())
-                    await connection.send(queued.frame)
-                elif self._received or await self._idles():
-                    frames, self._received = self._received, 0
-                    await connection.send(Frame(Kind.ACK, call=frames))
+                if self._waiting or self._received or await self._idles():
+                    await connection.send(*self._next_frames())
+
+    def _next_frames(self) -> list[Frame]:
+        """Small frames go together, since a write costs far more than its bytes."""
+        frames = [Frame(Kind.ACK, call=self._received)] if self._received or not self._waiting else []
+        self._received = size_bytes = 0
+        while self._waiting and size_bytes < PIECE_BYTES:
+            self._unacknowledged.append(queued := self._waiting.popleft())
+            frames.append(queued.frame)
+            size_bytes += queued.frame.size_bytes
+        return frames
 
     async def _idles(self) -> bool:
         """Wait for work, and say whether none came."""

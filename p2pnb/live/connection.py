@@ -37,8 +37,8 @@ class Connection:
         self._stream, self._frames = stream, frames
         self.close = stream.close
 
-    async def send(self, frame: Frame) -> None:
-        await self._stream.write(frame.to_bytes())
+    async def send(self, *frames: Frame) -> None:
+        await self._stream.write(b"".join(frame.to_bytes() for frame in frames))
 
     async def receive(self, most_bytes: int = limits.MAX_GREETING_BYTES) -> Frame:
         frame = await self._frames.read(self._stream.read, most_bytes)
