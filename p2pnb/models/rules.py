@@ -246,15 +246,18 @@ class PooledRules(msgspec.Struct, frozen=True, tag_field="kind", tag="rules"):
     def _product(self, rows: MemoryTable) -> np.ndarray:
         """The pooled prior, times each party's posterior over its own prior."""
         counts = np.array([_vector(rule_set.classes, self.classes) for rule_set in self.rule_sets])
-        powers = (
-            counts / counts.sum(axis=0) * min(len(counts), _STACKED_POWER) if self.stacked else counts > 0
-        )
+        powers = self._stacked_powers(counts) if self.stacked else np.ones_like(counts)
         scores = np.tile(np.log(counts.sum(axis=0)), (len(rows), 1))
         for rule_set, power, speaks in zip(self.rule_sets, powers, self._speakers(rows), strict=True):
             opinion = _Opinion(rule_set, rows)
             own = positions(opinion.classes, self.classes)
             scores[:, own] += speaks[:, None] * power[own] * np.log(opinion.posterior / opinion.prior)
         return _normalised(np.exp(scores - scores.max(axis=1, keepdims=True)))
+
+    def _stacked_powers(self, counts: np.ndarray) -> np.ndarray:
+        """Sets by classes: a set's say is its share of the class's rows at the parties that found rules."""
+        shared = counts[[bool(rule_set.rules) for rule_set in self.rule_sets]].sum(axis=0)
+        return counts / np.where(counts > 0, np.maximum(shared, counts), 1) * min(len(counts), _STACKED_POWER)
 
     def _speakers(self, rows: MemoryTable) -> np.ndarray:
         """Sets by rows: a set that can read no cell of a row keeps silent, unless all would."""

@@ -4,14 +4,14 @@ import numpy as np
 
 from p2pnb.models.rules import Method
 from p2pnb.models.trees.cases import Cases
-from p2pnb.models.trees.splits import MIN_CASES, best_test, entropy_terms, narrowed_keys, sorted_keys
+from p2pnb.models.trees.splits import MIN_CASES, Costs, best_test, entropy_terms, narrowed_keys, sorted_keys
 from p2pnb.models.trees.tree import VALUE, Tree, divide
 
 _MANY_VALUES = 0.3
 """Text with this many values a row, such as a name, has a gain too flattering to count towards the mean."""
 
-_ATTRIBUTE_COST = {"c5.0": 0.7, "c4.5": 0.0}
-"""See `best_test`. It keeps trees on noisy data as small as C5.0's."""
+_COSTS = {"c5.0": Costs(0.7, 0.6, 0.6), "c4.5": Costs(0.0, 0.6, 1.0)}
+"""Set by cross-validation."""
 
 _SORT_COST = 10
 """Sorting a key takes about as long as passing over this many of its parent's."""
@@ -25,7 +25,7 @@ def grow(cases: Cases, method: Method) -> Tree:
 class _Grower:
     def __init__(self, cases: Cases, method: Method) -> None:
         self._cases = cases
-        self._attribute_cost = _ATTRIBUTE_COST[method]
+        self._costs = _COSTS[method]
         self._numeric = np.array([attribute.numeric for attribute in cases.attributes], bool)
         sizes = np.array([len(attribute.values) for attribute in cases.attributes])
         few = self._numeric | (sizes < _MANY_VALUES * cases.weights.sum())
@@ -67,7 +67,7 @@ class _Grower:
         terms = self._terms if (weights == 1).all() else self._terms[:0]
         labels, counts = self._cases.labels[rows], self._counts[node]
         attribute, low, high = best_test(
-            keys, labels, weights, counts, self._numeric, self._averaged, terms, self._attribute_cost
+            keys, labels, weights, counts, self._numeric, self._averaged, terms, self._costs
         )
         if attribute < 0:
             return

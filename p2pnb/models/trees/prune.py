@@ -15,6 +15,9 @@ _DEVIATIONS = 0.6745
 _SIMPLER_BY = 0.1
 """The errors that a simpler tree may add and still be preferred."""
 
+_STANDARD_ERRORS = 0.5
+"""How far the global pass may raise training errors. With the usual one, the rules lose accuracy."""
+
 
 @compiled
 def likely_errors(total: float, errors: float) -> float:
@@ -118,7 +121,7 @@ class _Pruner:
 
 
 def prune_globally(tree: Tree) -> None:
-    """Cut the subtrees that mend fewest errors a leaf, until training errors rise by one standard error."""
+    """Cut the subtrees that mend fewest errors a leaf, while the rise in training errors is allowed."""
     parents = {node: parent for node, parent, _ in tree.walk()}
     as_leaf = tree.counts.sum(axis=1) - tree.counts.max(axis=1)
     mended, spare_leaves = np.zeros(len(as_leaf)), np.zeros(len(as_leaf))
@@ -129,7 +132,7 @@ def prune_globally(tree: Tree) -> None:
         mended[parent] += mended[node] - as_leaf[node]
         spare_leaves[parent] += spare_leaves[node] + 1
     errors = max(as_leaf[0] - mended[0], 0)
-    allowance = math.sqrt(errors * (1 - errors / tree.counts[0].sum()))
+    allowance = _STANDARD_ERRORS * math.sqrt(errors * (1 - errors / tree.counts[0].sum()))
     while len(affordable := np.flatnonzero((spare_leaves > 0) & (mended <= allowance))):
         node = int(affordable[np.argmin((mended[affordable] / spare_leaves[affordable]).round(9))])
         cost, saved = mended[node], spare_leaves[node]

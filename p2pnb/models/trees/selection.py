@@ -9,7 +9,7 @@ from p2pnb.models.trees.cases import Cases
 from p2pnb.models.trees.compiled import compiled
 from p2pnb.models.trees.drafts import Draft
 
-_VOTING_BIT_COST = 0.2
+_VOTING_BIT_COST = 0.4
 _ORDERED_BIT_COST = 0.5
 """What a bit of a rule counts for beside a bit of error: under one, as many rules would serve as well."""
 
@@ -28,7 +28,9 @@ def voting_rules(drafts: list[Draft], cases: Cases) -> list[Draft]:
     least = _LEAST_LIFT * cases.by_class(slice(None)) / cases.weights.sum()
     drafts = [draft for draft in drafts if draft.confidence >= least[draft.label]]
     ballot = _Ballot(cases.labels, cases.weights, len(cases.classes), unopposed=-1)
-    chosen = _shortest(drafts, [draft.label for draft in drafts], ballot, cases, _VOTING_BIT_COST)
+    search = _Search(drafts, [draft.label for draft in drafts], ballot, cases, _VOTING_BIT_COST)
+    search.cover()
+    chosen = search.shortest()
     return sorted(chosen, key=lambda draft: (draft.label, -draft.confidence))
 
 
@@ -38,7 +40,7 @@ def ordered_rules(drafts: list[Draft], cases: Cases) -> list[Draft]:
     for label in range(len(cases.classes)):
         own = [draft for draft in drafts if draft.label == label]
         ballot = _Ballot((cases.labels == label).astype(np.int32), cases.weights, 2, unopposed=0)
-        if chosen := _shortest(own, [1] * len(own), ballot, cases, _ORDERED_BIT_COST):
+        if chosen := _Search(own, [1] * len(own), ballot, cases, _ORDERED_BIT_COST).shortest():
             groups.append(sorted(chosen, key=lambda draft: -draft.confidence))
     return _without_harmful(_fewest_false_alarms_first(groups, cases), cases)
 
@@ -98,35 +100,62 @@ def _recount(
     return change
 
 
-def _shortest(
-    drafts: list[Draft], labels: list[int], ballot: _Ballot, cases: Cases, rule_weight: float
-) -> list[Draft]:
-    """Add or remove one rule at a time, the best first, while rules and errors take fewer bits to state."""
-    bits = [draft.bits(cases) for draft in drafts]
-    votes = [round(draft.confidence * _VOTE_UNITS) for draft in drafts]  # Negative once a rule is chosen.
-    chosen = 0
+class _Search:
+    """A search for the drafts that, with the errors that they leave, take the fewest bits to state."""
 
-    def cost(number: int) -> float:
-        extra_errors = ballot.extra_errors(drafts[number].rows, labels[number], votes[number])
-        stated = max(bits[number] - math.log2(chosen + (votes[number] > 0)), 1)
-        return round(extra_errors * error_bits + math.copysign(rule_weight * stated, votes[number]), 6)
+    def __init__(
+        self, drafts: list[Draft], labels: list[int], ballot: _Ballot, cases: Cases, bit_cost: float
+    ) -> None:
+        self._drafts, self._labels, self._ballot = drafts, labels, ballot
+        self._classes, self._bit_cost = len(cases.classes), bit_cost
+        self._bits = [draft.bits(cases) for draft in drafts]
+        self._votes = [round(draft.confidence * _VOTE_UNITS) for draft in drafts]
+        """What toggling each draft would cast, which is negative once it is chosen."""
+        self._chosen = 0
 
-    for _ in range(_MOST_ROUNDS):
-        error_bits = ballot.bits_an_error(len(cases.classes))
-        queue = sorted((change, number) for number in range(len(drafts)) if (change := cost(number)) < 0)
-        if not queue:
-            break
+    def cover(self) -> None:
+        """Start from the most confident drafts down, taking each that mends more than one error."""
+        for number in sorted(range(len(self._drafts)), key=lambda number: -self._votes[number]):
+            if self._ballot.extra_errors(*self._move(number)) < -1:
+                self._toggle(number)
+
+    def shortest(self) -> list[Draft]:
+        """Add or remove one draft at a time while that saves bits."""
+        for _ in range(_MOST_ROUNDS):
+            if not self._improve(self._ballot.bits_an_error(self._classes)):
+                break
+        return [draft for draft, vote in zip(self._drafts, self._votes, strict=True) if vote < 0]
+
+    def _improve(self, error_bits: float) -> bool:
+        """Make the moves that save bits, best first. Each is priced again when its turn comes."""
+        priced = ((self._extra_bits(number, error_bits), number) for number in range(len(self._drafts)))
+        queue = sorted(move for move in priced if move[0] < 0)
+        improved = bool(queue)
         while queue:
             _, number = heapq.heappop(queue)
-            if (change := cost(number)) >= 0:
+            if (extra := self._extra_bits(number, error_bits)) >= 0:
                 continue
-            if queue and change > queue[0][0]:
-                heapq.heappush(queue, (change, number))
-                continue
-            ballot.cast(drafts[number].rows, labels[number], votes[number])
-            chosen += 1 if votes[number] > 0 else -1
-            votes[number] *= -1
-    return [draft for draft, vote in zip(drafts, votes, strict=True) if vote < 0]
+            if queue and extra > queue[0][0]:
+                heapq.heappush(queue, (extra, number))
+            else:
+                self._toggle(number)
+        return improved
+
+    def _extra_bits(self, number: int, error_bits: float) -> float:
+        vote = self._votes[number]
+        # The order of the rules says nothing, which makes each one cheaper the more there are.
+        stated = self._bit_cost * max(self._bits[number] - math.log2(self._chosen + (vote > 0)), 1)
+        return round(
+            self._ballot.extra_errors(*self._move(number)) * error_bits + math.copysign(stated, vote), 6
+        )
+
+    def _move(self, number: int) -> tuple[np.ndarray, int, int]:
+        return self._drafts[number].rows, self._labels[number], self._votes[number]
+
+    def _toggle(self, number: int) -> None:
+        self._ballot.cast(*self._move(number))
+        self._chosen += 1 if self._votes[number] > 0 else -1
+        self._votes[number] *= -1
 
 
 def _fewest_false_alarms_first(groups: list[list[Draft]], cases: Cases) -> list[Draft]:

@@ -1,6 +1,7 @@
 """The choice of a node's test, by gain ratio (Quinlan 1993, chapters 2 and 3; Quinlan 1996)."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,19 @@ from p2pnb.models.trees.compiled import compiled
 MIN_CASES = 2.0
 """At least two branches of a test must hold this much weight."""
 
-_THRESHOLD_COST = 0.75
-"""The share of the bits that name a threshold that its test must pay, set by cross-validation."""
-
 _SLACK = 1e-6
 _POSITION = 2**32 - 1
+
+
+class Costs(NamedTuple):
+    """What a test must pay out of its gain, since the best of many tests gains something by chance."""
+
+    attribute: float
+    """The share of the bits that name the attribute, which the gain must reach."""
+    threshold: float
+    """The share of the bits that name the threshold. They are fewer if it lies in a wide gap."""
+    branch: float
+    """Bits for each branch past two."""
 
 
 def entropy_terms(most: int) -> np.ndarray:
@@ -56,12 +65,14 @@ def narrowed_keys(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 @compiled
 def _cut(
-    keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, known: np.ndarray, terms: np.ndarray
+    keys: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    known: np.ndarray,
+    terms: np.ndarray,
+    cost: float,
 ) -> tuple[float, float, int]:
-    """The best threshold: the bits left unexplained, the sum of n log n over branches, and its place.
-
-    The bits include those needed to name the threshold, which curbs columns with many values.
-    """
+    """The best threshold: the bits left, with its cost; the branches' sum of n log n; and its place."""
     total = known.sum()
     least = MIN_CASES - _SLACK
     low, low_terms = np.zeros(len(known)), np.zeros(len(known))
@@ -69,7 +80,7 @@ def _cut(
     for each in range(len(known)):
         low_terms[each] = _term(known[each], terms)
         mixed += low_terms[each]
-    below, tries, best, best_sizes, best_place = 0.0, 0, np.inf, 0.0, 0
+    below, best, best_sizes, best_place = 0.0, np.inf, 0.0, 0
     for place in range(len(keys) - 1):
         position = np.uint64(keys[place] & _POSITION)
         label = np.uint64(labels[position])
@@ -81,18 +92,23 @@ def _cut(
         mixed += both - low_terms[label]
         low_terms[label] = both
         if below >= least and keys[place] >> 32 != keys[place + 1] >> 32:
-            tries += 1
             sizes = _term(below, terms) + _term(total - below, terms)
             if sizes - mixed < best - _SLACK:
                 best, best_sizes, best_place = sizes - mixed, sizes, place
-    return best + _THRESHOLD_COST * math.log2(max(tries, 1)), best_sizes, best_place
+    span, gap = (keys[-1] >> 32) - (keys[0] >> 32), (keys[best_place + 1] >> 32) - (keys[best_place] >> 32)
+    return best + cost * math.log2(span / max(gap, 1)), best_sizes, best_place
 
 
 @compiled
 def _fan(
-    keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, known: np.ndarray, terms: np.ndarray
+    keys: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    known: np.ndarray,
+    terms: np.ndarray,
+    cost: float,
 ) -> tuple[float, float, int]:
-    """As `_cut`, for a branch to each value. Branches past two cost a bit each: chance gains that much."""
+    """As `_cut`, for a branch to each value."""
     branch = np.zeros(len(known))
     size, sizes, mixed, large, branches = 0.0, 0.0, 0.0, 0, 0.0
     for place in range(len(keys)):
@@ -107,7 +123,7 @@ def _fan(
             for label in range(len(known)):
                 mixed += _term(branch[label], terms)
                 branch[label] = 0.0
-    return sizes - mixed + max(branches - 2, 0) if large >= 2 else np.inf, sizes, 0
+    return sizes - mixed + cost * max(branches - 2, 0) if large >= 2 else np.inf, sizes, 0
 
 
 @compiled
@@ -119,12 +135,11 @@ def best_test(
     numeric: np.ndarray,
     averaged: np.ndarray,
     terms: np.ndarray,
-    attribute_cost: float,
+    costs: Costs,
 ) -> tuple[int, int, int]:
     """The attribute to test, or -1, and the codes on either side of its threshold.
 
-    It has the best gain ratio of those whose gain reaches the mean gain of the `averaged` attributes,
-    and the share `attribute_cost` of the bits that name one of them.
+    It has the best gain ratio of those whose gain reaches the mean gain of the `averaged` attributes.
     `keys` are `sorted_keys`. `terms` are `entropy_terms`, or empty if some weight is a fraction.
     """
     total = counts.sum()
@@ -143,9 +158,9 @@ def best_test(
         if start == len(labels) or keys[attribute, start] >> 32 == keys[attribute, -1] >> 32:
             continue
         if numeric[attribute]:
-            left, sizes, place = _cut(keys[attribute, start:], labels, weights, known, terms)
+            left, sizes, place = _cut(keys[attribute, start:], labels, weights, known, terms, costs.threshold)
         else:
-            left, sizes, place = _fan(keys[attribute, start:], labels, weights, known, terms)
+            left, sizes, place = _fan(keys[attribute, start:], labels, weights, known, terms, costs.branch)
         gain = _term(known.sum(), terms) - left
         for weight in known:
             gain -= _term(weight, terms)
@@ -156,7 +171,7 @@ def best_test(
             gain_count += averaged[attribute]
     if gain_count == 0:
         return -1, 0, 0
-    enough = max(gain_sum / gain_count - 1e-3 * total, attribute_cost * math.log2(gain_count))
+    enough = max(gain_sum / gain_count - 1e-3 * total, costs.attribute * math.log2(gain_count))
     best, best_ratio = -1, 0.0
     for attribute in range(len(keys)):
         if gains[attribute] >= enough and ratios[attribute] > best_ratio + 1e-9:
