@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["tutorial", "joins", "python", "writing-a-protocol"])
+@pytest.mark.parametrize("page", ["tutorial", "joins", "python", "rules", "writing-a-protocol"])
 def test_a_pages_examples_run(page, tmp_path):
     """Shell blocks run in turn, a TOML block that opens with its path is saved, and Python is one script."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from p2pnb.errors import InputError
-
 if TYPE_CHECKING:
     from p2pnb.lab.runner import Runner
 
@@ -41,13 +39,11 @@ def run(
     """Run every point of an experiment that is not saved yet."""
     from p2pnb.lab.experiment import load_experiment
     from p2pnb.lab.experiment.document import parse_setting
-    from p2pnb.lab.runner import Runner
+    from p2pnb.lab.runner import runner_for
 
     experiment = load_experiment(file, dict(map(parse_setting, settings or ())))
     out = out or Path("results", experiment.name)
-    runner = Runner(experiment, jobs=jobs, scheduler=scheduler)
-    if live:
-        _go_live(runner)
+    runner = runner_for(experiment, jobs, scheduler, live)
     try:
         with _progress_bar(len(experiment.runs)) as runner.on_progress:
             runner.into(out, overwrite, plots=not no_plots)
@@ -57,14 +53,6 @@ def run(
         raise typer.Exit(130) from None
     print(*summary(runner, out), sep="\n")
     runner.raise_first_error()
-
-
-def _go_live(runner: "Runner") -> None:
-    from p2pnb.lab.live.play import play_live
-
-    if runner.scheduler or runner.jobs not in (None, 1):
-        raise InputError("--live times one run at a time on this machine: drop --jobs and --scheduler")
-    runner.play, runner.jobs = play_live, 1
 
 
 @contextmanager

@@ -32,19 +32,30 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    live: bool = False,
     overwrite: bool = False,
     plots: bool = True,
 ) -> Results:
     """Run every point of an experiment, given as a TOML file or a dict. Files are written only to `out`.
 
     `overrides` sets dotted keys. `jobs` processes share the runs, by default one a core, or else the
-    workers of the Dask `scheduler` do. `overwrite` replaces whatever results `out` holds.
-    Without `plots` there are no plots and no report.
+    workers of the Dask `scheduler` do. With `live` the sites are local processes on emulated links.
+    `overwrite` replaces whatever results `out` holds. Without `plots` there are no plots and no report.
     """
-    runner = Runner(load_experiment(experiment, overrides), jobs=jobs, scheduler=scheduler)
+    runner = runner_for(load_experiment(experiment, overrides), jobs, scheduler, live)
     results = runner.in_memory() if out is None else runner.into(Path(out), overwrite, plots)
     runner.raise_first_error()
     return results
+
+
+def runner_for(experiment: Experiment, jobs: int | None, scheduler: str | None, live: bool) -> "Runner":
+    if not live:
+        return Runner(experiment, simulate, jobs, scheduler)
+    from p2pnb.lab.live.play import play_live
+
+    if scheduler or jobs not in (None, 1):
+        raise InputError("--live times one run at a time on this machine: drop --jobs and --scheduler")
+    return Runner(experiment, play_live, jobs=1)
 
 
 @dataclass

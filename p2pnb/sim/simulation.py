@@ -34,7 +34,7 @@ _ACTIONS_IN_AN_INSTANT = 1_000_000
 class Simulation:
     """Joins the parts, and keeps peers in step with their hosts' failures."""
 
-    transport_type = Transport
+    transport_type: type[Transport] = Transport
     """A traced run has its own, so that the others pay nothing for tracing."""
 
     def __init__(self, scenario: Scenario, observer: Observer | None = None) -> None:
