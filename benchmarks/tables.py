@@ -6,7 +6,6 @@ Times are the best of `--repeats`, as elapsed and as CPU seconds, since both sid
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +15,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import tomli_w
+from meter import measure
 from sklearn.naive_bayes import CategoricalNB
 
 import p2pnb
@@ -66,14 +66,6 @@ print(json.dumps([
     for label, row in zip(classes.categories, counts)
     for value, count in zip(rows[name].cat.categories, row)
 ]))
-"""
-# A child's peak memory starts from its parent's, so a small process stands in between.
-METER_SCRIPT = """
-import json, resource, subprocess, sys, time
-start = time.perf_counter()
-output = subprocess.run(sys.argv[1:], check=True, stdout=subprocess.PIPE, text=True).stdout
-wall_s, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-print(json.dumps([wall_s, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output]))
 """
 
 
@@ -126,10 +118,8 @@ def timed(work, repeats):
 
 def timed_process(arguments, folder, repeats):
     """The least cost of a Python process, and what it printed."""
-    command = [sys.executable, "-c", METER_SCRIPT, sys.executable, *arguments]
-    runs = [json.loads(subprocess.check_output(command, cwd=folder)) for _ in range(repeats)]
-    least = np.min([run[:3] for run in runs], axis=0)
-    return dict(zip(("wall_s", "cpu_s", "peak_mb"), least, strict=True)), runs[0][3]
+    costs, outputs = zip(*(measure(arguments, folder) for _ in range(repeats)), strict=True)
+    return {name: min(cost[name] for cost in costs) for name in costs[0]}, outputs[0]
 
 
 def timed_command(data, folder, repeats):
