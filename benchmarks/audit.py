@@ -8,13 +8,11 @@ import argparse
 import gc
 from pathlib import Path
 from time import process_time
-from unittest.mock import patch
 
 import msgspec
 
-from p2pnb.lab import audited
+from p2pnb.lab.audited import AuditedSimulation
 from p2pnb.lab.point import Point, prepare
-from p2pnb.sim.simulation import Simulation
 
 
 def measure(protocol, peers, partition="horizontal", **synthetic):
@@ -26,27 +24,22 @@ def measure(protocol, peers, partition="horizontal", **synthetic):
     scenario = prepare(msgspec.convert(config, Point), Path()).scenario
     listening_s = running_s = 0.0
 
-    class Timed(Simulation):
-        def __init__(self, scenario, observer):
-            def timed(*letter):
-                nonlocal listening_s
-                start_s = process_time()
-                observer(*letter)
-                listening_s += process_time() - start_s
+    class Timed(AuditedSimulation):
+        def observe(self, *letter):
+            nonlocal listening_s
+            began_s = process_time()
+            super().observe(*letter)
+            listening_s += process_time() - began_s
 
-            super().__init__(scenario, timed)
-
-        def run(self):
+        def _outcome(self):
             nonlocal running_s
-            outcome = super().run()
             running_s = process_time() - start_s
-            return outcome
+            return super()._outcome()
 
     gc.collect()
-    with patch.object(audited, "Simulation", Timed):
-        start_s = process_time()
-        _, audit = audited.run_audited(scenario)
-        exposed, _ = audit.rows_exposed(), audit.lines()
+    start_s = process_time()
+    (simulation := Timed(scenario)).run()
+    exposed, _ = simulation.audit.rows_exposed(), simulation.audit.lines()
     bare_s = running_s - listening_s
     added = (process_time() - start_s) / bare_s - 1
     print(

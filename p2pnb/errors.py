@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -11,6 +12,23 @@ class InputError(ValueError):
 
 class Failed(Exception):
     """A run that ends without a model. That is a finding, and its message is the run's `detail`."""
+
+
+@contextmanager
+def naming(where: object) -> Iterator[None]:
+    """Start the message of any `InputError` with the file or key that it concerns, if there is one."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}" if where else str(error)) from None
+
+
+@contextmanager
+def writing(path: object, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or path} cannot be written: {error.strerror}; {remedy}") from None
 
 
 def require_extra(module: str, extra: str, feature: str) -> None:

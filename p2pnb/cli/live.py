@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from p2pnb.cli.run import summary
+from p2pnb.cli.run import NoPlots, summary
 from p2pnb.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a live site: its settings, its key and its card."""
-    from p2pnb.lab.live.codebook import lanes
+    from p2pnb.lab.live.codebook import complete_codebook
     from p2pnb.lab.live.folder import PEERS, create_site
 
     site = create_site(folder, name, address, codebook, table, listen, allow or [])
@@ -45,7 +45,7 @@ def init(
     try:
         if site.config.data.partition != "horizontal":
             raise InputError("that is for horizontal data: add a protocol to policy.allow in site.toml")
-        lanes(site.config.data, site.table())
+        complete_codebook(site.config.data, site.table())
     except InputError as error:
         print(f"Note: the site answers only secure-sum, and {error}", file=sys.stderr)
 
@@ -73,12 +73,15 @@ def learn(
         bool, typer.Option("--allow-partial", help="Accept a model that some sites did not contribute to.")
     ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace any results in DIR.")] = False,
+    no_plots: NoPlots = False,
 ) -> None:
     """Make a serving site the Learner over itself and its peers."""
     from p2pnb.lab.live.learn import learn_live
 
-    runner = learn_live(folder, file, out, allow_partial, overwrite)
+    runner = learn_live(folder, file, allow_partial)
+    written = runner.at_sites(out, overwrite, plots=not no_plots)
     runner.raise_first_error()
     failed = any(row["status"] == "failed" for row in runner.rows)
-    print(*summary(runner, out), sep="\n", file=sys.stderr if failed else sys.stdout)
+    where = f"Results are in {out}" if written else f"The earlier results in {out} are unchanged"
+    print(*summary(runner, where), sep="\n", file=sys.stderr if failed else sys.stdout)
     raise typer.Exit(int(failed))

@@ -30,12 +30,14 @@ def plot(
 ) -> None:
     """Plot stored results."""
     from p2pnb.errors import InputError
-    from p2pnb.lab.drawing import format_of, save
+    from p2pnb.lab.drawing.picture import format_of, save
+    from p2pnb.lab.experiment.schema import convert
     from p2pnb.lab.folder import RUNS_CSV
     from p2pnb.lab.plots import PlotSpec, draw
     from p2pnb.lab.results import Results
 
-    results, spec = Results(folder), PlotSpec(x, y, by, where or [], over or [], log, title)
+    options = {"x": x, "y": y, "by": by, "where": where or [], "over": over or [], "log": log, "title": title}
+    results, spec = Results(folder), convert(options, PlotSpec)
     formats = [format_of(out)] if out else ["png", "svg"]
     try:
         pictures = draw(results, spec, formats)

@@ -16,6 +16,8 @@ _MOST_ROWS = 20
 _MOST_DETAILS = 5
 _FIGURES = ("status", "exchanges", "messages", "bytes", "time_ms", "simulated_ms", "accuracy")
 
+NoPlots = Annotated[bool, typer.Option("--no-plots", help="Skip the plots and the report.")]
+
 
 def run(
     file: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", help="The experiment file.")],
@@ -34,7 +36,7 @@ def run(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Run everything afresh, replacing any results in DIR.")
     ] = False,
-    no_plots: Annotated[bool, typer.Option("--no-plots", help="Skip the plots and the report.")] = False,
+    no_plots: NoPlots = False,
 ) -> None:
     """Run every point of an experiment that is not saved yet."""
     from p2pnb.lab.experiment import load_experiment
@@ -51,7 +53,7 @@ def run(
         saved = f"{len(runner.finished):,} of {len(experiment.runs):,} runs are saved"
         print(f"Stopped. {saved}; the same command does the rest.", file=sys.stderr)
         raise typer.Exit(130) from None
-    print(*summary(runner, out), sep="\n")
+    print(*summary(runner, f"Results are in {out}"), sep="\n")
     runner.raise_first_error()
 
 
@@ -73,7 +75,7 @@ def _progress_bar(runs: int) -> Iterator[Callable[[int], None]]:
         yield lambda finished: bar.update(task, completed=finished)
 
 
-def summary(runner: "Runner", out: Path) -> Iterator[str]:
+def summary(runner: "Runner", where: str) -> Iterator[str]:
     rows = runner.rows
     if len(rows) <= _MOST_ROWS:
         cells = runner.experiment.runs[0].cells
@@ -86,7 +88,7 @@ def summary(runner: "Runner", out: Path) -> Iterator[str]:
         yield f"Run {row['run']} {'failed' if row['status'] == 'failed' else 'is partial'}: {row['detail']}"
     counts = ", ".join(f"{n:,} {status}" for status, n in Counter(row["status"] for row in rows).items())
     reused = f" ({runner.reused:,} saved earlier)" if runner.reused else ""
-    yield f"{len(rows):,} run{'s' * (len(rows) > 1)}{reused}: {counts}. Results are in {out}"
+    yield f"{len(rows):,} run{'s' * (len(rows) > 1)}{reused}: {counts}. {where}"
 
 
 def _table(names: list[str], rows: list[dict[str, Any]]) -> Iterator[str]:

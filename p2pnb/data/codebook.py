@@ -3,6 +3,8 @@
 import msgspec
 
 from p2pnb.data.config import DataConfig
+from p2pnb.data.dataset import Dataset
+from p2pnb.data.labels import union
 
 
 class Codebook(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -19,3 +21,30 @@ class Codebook(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             {name: values for name, values in categories.items() if name not in unlearnt},
             [name for name in dict.fromkeys(config.numeric) if name not in config.bins],
         )
+
+
+def held_values(dataset: Dataset) -> dict[str, list[str]]:
+    """The classes, and every value of each categorical attribute."""
+    found: dict[str, list[list[str]]] = {}
+    for table in dataset.tables.values():
+        others = {*table.numeric, *dataset.keys}
+        names = [name for name in table.names if name not in others]
+        for name, values in table.summarise([], names).values.items():
+            found.setdefault(name, []).append(values)
+    return {name: union(lists) for name, lists in found.items()}
+
+
+def agreed(config: DataConfig, dataset: Dataset) -> DataConfig:
+    """The `[data]` table that live sites would share: no tables, and every column declared."""
+    numeric = (name for table in dataset.tables.values() for name in table.numeric)
+    return DataConfig(
+        config.partition,
+        config.target,
+        config.keys,
+        config.shared,
+        config.ignore,
+        numeric=list(dict.fromkeys(numeric)),
+        bins=config.bins,
+        missing=config.missing,
+        categories=held_values(dataset) | config.categories,
+    )

@@ -16,6 +16,7 @@ from p2pnb.errors import InputError
 
 MAX_SITES = 10_000_000
 
+Partition = Literal["horizontal", "vertical", "mixed"]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Share = Annotated[float, Meta(gt=0, le=1e15)]
 
@@ -72,7 +73,7 @@ class DataConfig(_Section, frozen=True):
     Once made, `file`, `test` and each site are a `Source`; markers and categories are text.
     """
 
-    partition: Literal["horizontal", "vertical", "mixed"] = "horizontal"
+    partition: Partition = "horizontal"
     target: str = ""
     keys: list[str] = []
     shared: list[str] = []

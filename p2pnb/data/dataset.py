@@ -1,11 +1,9 @@
 """An experiment's data, ready to learn from."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from p2pnb.data.config import Partition
 from p2pnb.data.table import MemoryTable, Table
-
-Partition = Literal["horizontal", "vertical", "mixed"]
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def hold_out(
     """The tables to learn from, and whole test rows. Those come from the first stack with the target."""
     tables = dict(tables)
     columns = {site: table.names for site, table in tables.items()}
-    groups = {group[0]: group for group in stacks(config, columns)}
+    groups = {group[0]: group for group in stacks(config.partition, columns)}
     first = next(site for site in groups if config.target in columns[site])
     counts = held_counts(np.array([len(tables[site]) for site in groups[first]]), config.holdout)
     parts = []

@@ -67,7 +67,7 @@ def _fingerprint(source: Source, base: Path) -> str:
         # SQLite keeps its latest changes in a log beside the database.
         log = path.with_name(f"{path.name}-wal")
         logged = source.url and log.is_file() and log.stat().st_size
-        return _digest(stamp(path), *([stamp(log)] if logged else []))
+        return digest(stamp(path), *([stamp(log)] if logged else []))
     if source.url:
         require_extra("sqlalchemy", "sql", "A database site")
         from p2pnb.data.database import Database
@@ -79,12 +79,13 @@ def _fingerprint(source: Source, base: Path) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _digest(*parts: Stamp) -> str:
-    digest = hashlib.sha256()
+def digest(*parts: Stamp) -> str:
+    """The SHA-256 of some files, end to end."""
+    hasher = hashlib.sha256()
     for part in parts:
         try:
             with part.path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
+                hashlib.file_digest(file, lambda: hasher)
         except OSError as error:
             raise InputError(f"{part.path} cannot be read: {error}") from None
-    return digest.hexdigest()
+    return hasher.hexdigest()

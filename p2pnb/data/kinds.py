@@ -184,7 +184,8 @@ def check_spelling(name: str, sites: Sequence[Opened], strict: bool) -> None:
             next(s for s, held in zip(sites, lists, strict=True) if v in held) for v in (other, value)
         )
         how = "letter case" if value.casefold() == other.casefold() else "how they are written"
+        where = "" if first is second else f" in {first.origin}"
         raise InputError(
-            f"column {name!r} has {other!r} in {first.origin} and {value!r} in {second.origin}, which differ "
+            f"column {name!r} has {other!r}{where} and {value!r} in {second.origin}, which differ "
             f"only in {how}: spell them alike, or list all the column's values in data.categories"
         )

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from p2pnb.data.config import DataConfig
+from p2pnb.data.config import DataConfig, Partition
 from p2pnb.data.sources import Opened
 from p2pnb.errors import InputError, listed, suggestion
 
 
-def stacks(config: DataConfig, columns: Mapping[str, Sequence[str]]) -> list[list[str]]:
+def stacks(partition: Partition, columns: Mapping[str, Iterable[str]]) -> list[list[str]]:
     """The sites in groups whose rows are stacked; the groups are then joined."""
-    if config.partition == "vertical":
+    if partition == "vertical":
         return [[site] for site in columns]
     groups: dict[frozenset[str], list[str]] = {}
     for site, names in columns.items():
@@ -55,7 +55,7 @@ def check_names(config: DataConfig, sites: Sequence[Opened]) -> None:
 
 
 def check_partition(config: DataConfig, sites: Mapping[str, Opened]) -> None:
-    groups = stacks(config, {name: site.table.names for name, site in sites.items()})
+    groups = stacks(config.partition, {name: site.table.names for name, site in sites.items()})
     firsts = {group[0]: sites[group[0]] for group in groups}
     if len(firsts) == 1:
         return
@@ -109,7 +109,8 @@ def join_order(columns: Mapping[str, Iterable[str]], links: Iterable[str], start
 def _check_connected(config: DataConfig, sites: Mapping[str, Opened]) -> None:
     columns = {name: site.table.names for name, site in sites.items()}
     reached = join_order(columns, [*config.keys, *config.shared], next(iter(sites)))
-    if apart := [f"{name} ({site.origin})" for name, site in sites.items() if name not in reached]:
+    if len(reached) < len(sites):
+        apart = [f"{name} ({sites[name].origin})" for name in sorted(sites.keys() - reached)]
         raise InputError(
             f"no column of data.keys or data.shared connects {listed(apart)} to {listed(reached)}: "
             "list the column that they join on (the target alone is not enough)"

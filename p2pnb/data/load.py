@@ -13,10 +13,9 @@ from p2pnb.data.config import DataConfig, Source, Synthetic, as_source
 from p2pnb.data.dataset import Dataset
 from p2pnb.data.holdout import held_counts, hold_out
 from p2pnb.data.kinds import check_spelling, settle
-from p2pnb.data.labels import union
 from p2pnb.data.reading import Reading
 from p2pnb.data.sources import Opened, Stamp, locate, open_source, read_rows, stamp
-from p2pnb.data.table import MemoryTable, Table
+from p2pnb.data.table import MemoryTable, Table, column_types
 from p2pnb.errors import InputError
 from p2pnb.seeds import stream_seed
 
@@ -40,7 +39,7 @@ def load_dataset(config: DataConfig, base: Path, sites: Sequence[str], seed: int
         (whole,), test = _held_out(config, [_read(config, base)[0].load()], [], random)
         tables, keys = _divided(config, whole.load(), len(sites), random)
     if config.test:
-        inputs = _inputs(tables[:1] if horizontal else tables)
+        inputs = column_types(*(tables[:1] if horizontal else tables))
         if not config.sites:
             inputs = {name: numeric for name, numeric in inputs.items() if name not in keys}
         test = _test_rows(config, inputs, tables if config.sites else tables[:1], base)
@@ -56,33 +55,6 @@ def load_site(config: DataConfig, source: Any, base: Path) -> Table:
     if config.partition == "horizontal":
         layout.check_names(msgspec.structs.replace(config, keys=[], ignore=[]), [site])
     return settle(config, [site])[0]
-
-
-def codebook(dataset: Dataset) -> dict[str, list[str]]:
-    """The classes, and every value of each categorical attribute."""
-    found: dict[str, list[list[str]]] = {}
-    for table in dataset.tables.values():
-        others = {*table.numeric, *dataset.keys}
-        names = [name for name in table.names if name not in others]
-        for name, values in table.summarise([], names).values.items():
-            found.setdefault(name, []).append(values)
-    return {name: union(lists) for name, lists in found.items()}
-
-
-def agreed(config: DataConfig, dataset: Dataset) -> DataConfig:
-    """The `[data]` table that live sites would share: no tables, and every column declared."""
-    numeric = (name for table in dataset.tables.values() for name in table.numeric)
-    return DataConfig(
-        config.partition,
-        config.target,
-        config.keys,
-        config.shared,
-        config.ignore,
-        numeric=list(dict.fromkeys(numeric)),
-        bins=config.bins,
-        missing=config.missing,
-        categories=codebook(dataset) | config.categories,
-    )
 
 
 def _open(config: DataConfig, source: Source, base: Path, label: str) -> Opened:
@@ -167,14 +139,6 @@ def _synthetic_rows(
     if config.skew:
         whole = split.shuffled(whole, config.target, config.skew, random)
     return split.shards(whole, sizes), test
-
-
-def _inputs(tables: Sequence[Table]) -> dict[str, bool]:
-    """Each column, and whether it is numeric."""
-    inputs: dict[str, bool] = {}
-    for table in tables:
-        inputs |= dict.fromkeys(table.names, False) | dict.fromkeys(table.numeric, True)
-    return inputs
 
 
 def _test_rows(

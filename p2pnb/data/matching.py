@@ -1,9 +1,17 @@
 """Finding rows by their keys."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from p2pnb.data.labels import Labels, group_rows
 from p2pnb.data.table import MemoryTable
+
+
+def row_keys(rows: MemoryTable, names: Sequence[str]) -> list[tuple[list[str], bytes]]:
+    """What is equal for two tables only if those of these columns that they have are, row for row."""
+    columns = (rows.labels(name).used() for name in names if name in rows)
+    return [(column.values, column.codes.astype("<i4").tobytes()) for column in columns]
 
 
 def matches(rows: MemoryTable, keys: MemoryTable) -> np.ndarray:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _CACHED_FILES = 16
 _CLOCK_TICK_NS = 50_000_000
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_DATABASES = (".db", ".sqlite", ".sqlite3")
 
 
 class Opened(NamedTuple):
@@ -101,6 +102,10 @@ def _open_file(file: Stamp, reading: Reading) -> Opened:
     suffix = file.path.suffix.lower()
     if suffix in _WORKBOOKS:
         raise InputError(f'{file.path} is a workbook: save the sheet as "CSV UTF-8"')
+    if suffix in _DATABASES:
+        raise InputError(
+            f'{file.path} is a database: write {{ url = "sqlite:///{file.path.name}", table = "..." }}'
+        )
     read = read_parquet if suffix in (".parquet", ".pq") else read_delimited
     try:
         table, ignored = read(file.path, reading)
@@ -122,4 +127,4 @@ def read_rows(
     """
     source = as_source(source, "rows")
     reading = Reading.to_classify(source, inputs, bins, missing)
-    return open_source(source, reading, base, "the DataFrame of rows to classify").table.load()
+    return open_source(source, reading, base, "the DataFrame").table.load()

@@ -35,6 +35,14 @@ class Table(Protocol):
         """The rows themselves."""
 
 
+def column_types(*tables: Table) -> dict[str, bool]:
+    """Each column of these tables, and whether it is numeric."""
+    types: dict[str, bool] = {}
+    for table in tables:
+        types |= dict.fromkeys(table.names, False) | dict.fromkeys(table.numeric, True)
+    return types
+
+
 class MemoryTable:
     """A table in memory: all of some columns, or one run of their rows."""
 

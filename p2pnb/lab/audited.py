@@ -10,17 +10,18 @@ from p2pnb.sim.scenario import Scenario
 from p2pnb.sim.simulation import Simulation
 
 
-def run_audited(scenario: Scenario) -> tuple[Outcome, Audit]:
-    job = scenario.job
-    audit = Audit(scenario.tables, job.keys if job.partition == "horizontal" else (), decode_summary)
+class AuditedSimulation(Simulation):
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario, self.observe)
+        self.audit = Audit(scenario.tables, decode_summary)
 
-    def observe(receiver: str, sender: str, content: Any) -> None:
+    def observe(self, receiver: str, sender: str, content: Any) -> None:
         if not isinstance(content, Discreet):
-            audit.tell(receiver, disclosures(content, Sender(sender, job, simulation.atlas)))
+            self.audit.tell(receiver, disclosures(content, Sender(sender, self.scenario.job, self.atlas)))
 
-    simulation = Simulation(scenario, observe)
-    outcome = simulation.run()
-    if outcome.learnt is not None:
-        audit.tell(job.learner, outcome.learnt.opened)
-    audit.close()
-    return outcome, audit
+    def _outcome(self) -> Outcome:
+        outcome = super()._outcome()
+        if outcome.learnt is not None:
+            self.audit.tell(self.scenario.job.learner, outcome.learnt.opened)
+        self.audit.close()
+        return outcome

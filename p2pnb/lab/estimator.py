@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from p2pnb.data.config import cell_text
 from p2pnb.data.split import unused_name
-from p2pnb.errors import Failed, InputError
+from p2pnb.errors import Failed, InputError, suggestion
 from p2pnb.lab.experiment import load_experiment
 from p2pnb.lab.model_file import SavedModel
 from p2pnb.lab.record import simulate
@@ -38,6 +38,13 @@ class Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cells = validate_data(self, cells, reset=reset, dtype=None, ensure_all_finite="allow-nan")
         names = getattr(self, "feature_names_in_", [f"x{number}" for number in range(cells.shape[1])])
         return pd.DataFrame(cells, columns=names).infer_objects()
+
+    def _training(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """The checked rows, the distinct classes, and each row's place among those."""
+        frame, y = self._frame(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(frame, y)
+        check_classification_targets(y)
+        return frame, *np.unique(y, return_inverse=True)
 
     def _probabilities(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -93,10 +100,18 @@ def load_model(path: Any) -> LearntClassifier:
 
 
 def chosen_columns(chosen: Any, names: list[str]) -> list[str]:
-    """The columns meant by None, "all", a name, or a list of names and positions."""
+    """The columns that `categorical` means: None, "all", a name, or a list of names and positions."""
     if isinstance(chosen, str):
-        return names if chosen == "all" else [chosen]
-    return [] if chosen is None else [name if isinstance(name, str) else names[name] for name in chosen]
+        chosen = names if chosen == "all" else [chosen]
+    known: dict[int | str, str] = (
+        dict(enumerate(names, -len(names))) | dict(enumerate(names)) | {name: name for name in names}
+    )
+    try:
+        return [] if chosen is None else [known[column] for column in chosen]
+    except KeyError as error:
+        raise InputError(
+            f"categorical: there is no column {error}; {suggestion(str(error), names)}"
+        ) from None
 
 
 class PeerClassifier(Classifying):
@@ -125,10 +140,7 @@ class PeerClassifier(Classifying):
         self.experiment = experiment
 
     def fit(self, X: Any, y: Any) -> Self:
-        frame, y = self._frame(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(frame, y)
-        check_classification_targets(y)
-        labels, codes = np.unique(y, return_inverse=True)
+        frame, labels, codes = self._training(X, y)
         texts = [cell_text(label) for label in labels.tolist()]
         target = unused_name("class", list(frame.columns))
         frame = frame.assign(**{target: pd.Categorical.from_codes(codes, pd.Index(texts))})

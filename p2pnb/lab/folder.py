@@ -4,13 +4,14 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from p2pnb.errors import InputError, listed
+from p2pnb.errors import InputError, listed, writing
 from p2pnb.lab.identity import Input
 from p2pnb.lab.saved_run import Receipt, checksums
 from p2pnb.lab.workers import Played
@@ -19,6 +20,7 @@ FORMAT = 1
 MANIFEST, RUNS_CSV, REPORT = "manifest.json", "runs.csv", "report.html"
 
 _LOCK, _SCRATCH, _SHELF = ".p2pnb-lock", ".p2pnb-saving", ".p2pnb-earlier"
+_writing = partial(writing, remedy="choose another --out")
 _LOCK_WAIT_S = 2  # the workers of a killed command take a moment to let go
 
 
@@ -81,28 +83,23 @@ def claim(path: Path, manifest: Manifest, overwrite: bool) -> Iterator["Folder"]
                 (path / _LOCK).unlink()
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{error.filename or path} cannot be written: {error.strerror}; choose another --out"
-        ) from None
-
-
 class Folder:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
         self._runs, self._scratch, self._shelf = path / "runs", path / _SCRATCH, path / _SHELF
         self.reused: dict[int, Receipt] = {}
 
-    def take_over(self, overwrite: bool) -> None:
+    def check_free(self, overwrite: bool) -> tuple[Manifest | None, dict[Path, Receipt]]:
+        """The manifest and the runs that are there, or a refusal if those are not ours to replace."""
         earlier = self._earlier_manifest(overwrite)
         places = (place for place in self._runs.glob("*") if place.name.isdecimal())
         saved = {place: receipt for place in places if (receipt := Receipt.read(place))}
         if earlier and not overwrite:
             self._check_same_experiment(earlier, saved.values())
+        return earlier, saved
+
+    def take_over(self, overwrite: bool) -> None:
+        earlier, saved = self.check_free(overwrite)
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir()
         (self.path / RUNS_CSV).unlink(missing_ok=True)
@@ -121,7 +118,7 @@ class Folder:
     def _earlier_manifest(self, overwrite: bool) -> Manifest | None:
         with suppress(InputError):
             return read_manifest(self.path)
-        names = sorted(entry.name for entry in self.path.iterdir() if not entry.name.startswith("."))
+        names = sorted(entry.name for entry in self.path.glob("*") if not entry.name.startswith("."))
         if names and not overwrite:
             raise self._refusal(f"files that this p2pnb did not write ({listed(names, 4)})")
         return None

@@ -15,6 +15,7 @@ import networkx as nx
 from msgspec.structs import replace
 
 from p2pnb.data import inputs
+from p2pnb.data.sources import stamp
 from p2pnb.errors import InputError
 from p2pnb.lab.experiment import Experiment
 from p2pnb.lab.point import Point
@@ -90,7 +91,7 @@ def _inputs(point: Point, base: Path) -> list[Input]:
         for key, source in inputs.sources(point.data).items()
     ]
     if path := network.path(base):
-        found.append(Input(str(network.file), _file_digest(path)))
+        found.append(Input(str(network.file), inputs.digest(stamp(path))))
     if network.graph is not None:
         found.append(Input("topology.graph", _graph_digest(network.graph)))
     return found
@@ -105,15 +106,7 @@ def _source_digest(protocol: type) -> str:
     """Of the files that define a protocol and its bases. One typed into a notebook matches nothing."""
     modules: list[Any] = [sys.modules.get(kind.__module__) for kind in protocol.__mro__[:-1]]
     files = [Path(getattr(module, "__file__", None) or "") for module in modules]
-    return "".join(_file_digest(file) if file.is_file() else secrets.token_hex() for file in files)
-
-
-def _file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    return "".join(inputs.digest(stamp(file)) if file.is_file() else secrets.token_hex() for file in files)
 
 
 def _digest(content: bytes) -> str:

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import msgspec
 
-from p2pnb.data.codebook import Codebook
+from p2pnb.data.codebook import Codebook, agreed
 from p2pnb.data.config import DataConfig
 from p2pnb.data.dataset import Dataset
-from p2pnb.data.load import agreed, load_dataset
+from p2pnb.data.load import load_dataset
 from p2pnb.data.table import MemoryTable
-from p2pnb.errors import InputError
+from p2pnb.errors import InputError, naming
 from p2pnb.network.agent import Agent
 from p2pnb.network.job import Job, Settings
 from p2pnb.network.topology import NodeName, Topology, TopologyConfig, build_topology
@@ -48,10 +48,8 @@ def place(point: Point, base: Path) -> Topology:
 
 
 def protocol_for(settings: Settings, data: DataConfig) -> type[Agent]:
-    try:
+    with naming("learn.protocol"):
         protocol = find_protocol(settings.protocol)
-    except InputError as error:
-        raise InputError(f"learn.protocol: {error}") from None
     if data.partition not in protocol.partitions:
         raise InputError(
             f"learn.protocol: {protocol.name} learns from {' or '.join(protocol.partitions)} data, "
@@ -93,10 +91,8 @@ def resolve_names(point: Point, topology: Topology) -> tuple[str, Compute, list[
 
 
 def _peer(topology: Topology, name: NodeName, key: str) -> str:
-    try:
+    with naming(key):
         return topology.resolve(name)
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
 
 
 def _own_test_rows(data: Dataset) -> dict[str, MemoryTable]:

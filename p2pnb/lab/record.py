@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 
 from p2pnb.errors import listed
-from p2pnb.lab.audited import run_audited
+from p2pnb.lab.audited import AuditedSimulation
 from p2pnb.lab.model_file import SavedModel
 from p2pnb.lab.point import Point, Prepared, prepare
 from p2pnb.lab.rule_scores import rule_scores
 from p2pnb.lab.scores import scores
 from p2pnb.models.rules import PooledRules
 from p2pnb.network.outcome import Outcome, SiteCost
-from p2pnb.privacy.audit import Line
+from p2pnb.privacy.audit import Audit, Line
 
 
 @dataclass
@@ -34,8 +34,11 @@ class Record:
 def simulate(point: Point, base: Path) -> Record:
     """Run one point in the simulator. Paths start at `base`."""
     prepared = prepare(point, base)
-    outcome, audit = run_audited(prepared.scenario)
-    result = record(prepared, outcome)
+    simulation = AuditedSimulation(prepared.scenario)
+    return with_audit(record(prepared, simulation.run()), simulation.audit)
+
+
+def with_audit(result: Record, audit: Audit) -> Record:
     result.row["rows_exposed"] = audit.rows_exposed()
     lines = audit.lines()
     result.tables["audit"] = {name: [getattr(line, name) for line in lines] for name in Line._fields}

@@ -4,15 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from p2pnb.data.cells import labels_of
 from p2pnb.data.config import cell_text
 from p2pnb.data.sources import read_rows
 from p2pnb.data.split import unused_name
 from p2pnb.data.table import MemoryTable
-from p2pnb.errors import InputError, require_extra, suggestion
+from p2pnb.errors import InputError, require_extra
 from p2pnb.lab.estimator import Classifying, chosen_columns
 from p2pnb.models.rules import Method, PooledRules
 
@@ -28,17 +27,14 @@ class _Learner(Classifying):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A weight of two counts as two rows. Weights that average under one are scaled up to that."""
         require_extra("numba", "rules", type(self).__name__)
-        frame, y = self._frame(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(frame, y)
-        check_classification_targets(y)
-        labels, codes = np.unique(y, return_inverse=True)
+        frame, labels, codes = self._training(X, y)
         self._numeric = self._inputs(frame)
         rows = read_rows(frame, self._numeric, {}, [])
         target = unused_name("class", rows.names)
         table = MemoryTable(
             {name: rows[name] for name in rows.names} | {target: labels_of(labels.tolist(), codes)}
         )
-        model = self._learn(table, target, rows.names, _weights(sample_weight, len(y)))
+        model = self._learn(table, target, rows.names, _weights(sample_weight, len(codes)))
         by_text = {cell_text(label): place for place, label in enumerate(labels.tolist())}
         return self._adopt(model, labels[[by_text[name] for name in model.classes]])
 
@@ -48,11 +44,7 @@ class _Learner(Classifying):
 
     def _inputs(self, frame: pd.DataFrame) -> dict[str, bool]:
         """Each column, and whether it is numeric."""
-        names = list(frame.columns)
-        text = chosen_columns(self.categorical, names)
-        for name in text:
-            if name not in names:
-                raise InputError(f"categorical names {name!r}, which is no column: {suggestion(name, names)}")
+        text = set(chosen_columns(self.categorical, list(frame.columns)))
         return {
             cell_text(name): kind.kind in "iuf" and name not in text for name, kind in frame.dtypes.items()
         }

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from p2pnb.errors import InputError
+from p2pnb.errors import InputError, naming
 from p2pnb.lab.csv_text import csv_bytes
-from p2pnb.lab.experiment import Experiment, Given, load_experiment, naming
+from p2pnb.lab.experiment import Experiment, Given, load_experiment
 from p2pnb.lab.experiment.check import Size, check_points
 from p2pnb.lab.folder import REPORT, RUNS_CSV, Folder, Manifest, claim
-from p2pnb.lab.identity import identify, versions
+from p2pnb.lab.identity import Identities, identify, versions
 from p2pnb.lab.plots import draw_all
 from p2pnb.lab.record import simulate
 from p2pnb.lab.results import Results
@@ -67,8 +67,6 @@ class Runner:
     jobs: int | None = None
     scheduler: str | None = None
     on_progress: Callable[[int], None] = lambda finished: None
-    is_remote: bool = False
-    """Whether the tables are at live sites, where they can be neither checked nor known to be unchanged."""
     finished: dict[int, Played] = field(default_factory=dict, init=False)
     """Without their files."""
     reused: int = field(default=0, init=False)
@@ -92,21 +90,44 @@ class Runner:
             identities.check_unchanged(played.number)
             folder.save(played)
 
-        size, manifest = Size() if self.is_remote else self._check(), self._manifest()
-        with naming(self.experiment.file):
-            identities = identify(self.experiment, self.play, self.is_remote)
-        manifest.identities, manifest.inputs = identities.runs, identities.inputs
-        if self.experiment.file:
-            manifest.experiment = os.path.relpath(self.experiment.file.resolve(), out.resolve())
+        size, manifest = self._check(), self._manifest()
+        identities = self._identify(manifest, out)
         with claim(out, manifest, overwrite) as folder:
             self.finished = {n: Played(n, kept.row, {}, kept.wall_s) for n, kept in folder.reused.items()}
             self.reused = len(self.finished)
-            table = self._play_missing(size, manifest, save)
-            folder.save_manifest()
-            folder.write(RUNS_CSV, table)
-            if plots:
-                self._present(folder)
+            self._finish(folder, self._play_missing(size, manifest, save), plots)
             return Results(out, self.experiment)
+
+    def at_sites(self, out: Path, overwrite: bool, plots: bool) -> bool:
+        """For tables at live sites, and says whether it wrote to `out`.
+
+        What those gave earlier may not be had again, so only runs that have all succeeded replace it.
+        """
+        manifest, held = self._manifest(), list[Played]()
+        self._identify(manifest, out, is_remote=True)
+        Folder(out, manifest).check_free(overwrite)
+        table = self._play_missing(Size(), manifest, held.append)
+        if (out / RUNS_CSV).exists() and any(row["status"] == "failed" for row in self.rows):
+            return False
+        with claim(out, manifest, overwrite) as folder:
+            for played in held:
+                folder.save(played)
+            self._finish(folder, table, plots)
+        return True
+
+    def _identify(self, manifest: Manifest, out: Path, is_remote: bool = False) -> Identities:
+        with naming(self.experiment.file):
+            identities = identify(self.experiment, self.play, is_remote)
+        manifest.identities, manifest.inputs = identities.runs, identities.inputs
+        if self.experiment.file:
+            manifest.experiment = os.path.relpath(self.experiment.file.resolve(), out.resolve())
+        return identities
+
+    def _finish(self, folder: Folder, table: bytes, plots: bool) -> None:
+        folder.save_manifest()
+        folder.write(RUNS_CSV, table)
+        if plots:
+            self._present(folder)
 
     def _present(self, folder: Folder) -> None:
         """Draw the plots and the report, and note their files, so that none outlives its runs."""

@@ -12,7 +12,6 @@ from p2pnb.models.classifier import Classifier, choose
 from p2pnb.models.naive_bayes import NaiveBayes
 from p2pnb.network.agent import Learnt
 from p2pnb.network.job import Job
-from p2pnb.protocols.counting import attributes_of
 
 
 def accuracy(truth: Labels, classes: list[str], probabilities: np.ndarray) -> float:
@@ -70,7 +69,7 @@ def _learn_alone(data: Dataset, job: Job) -> Classifier | None:
     table = data.tables.get(job.learner)
     if table is None or not len(table) or data.target not in table.names:
         return None
-    summary = table.summarise([data.target], attributes_of(table.names, job))
+    summary = table.summarise([data.target], job.attributes(table.names))
     return NaiveBayes.from_summaries([summary], data.target, job.settings.alpha)
 
 

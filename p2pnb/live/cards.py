@@ -17,21 +17,27 @@ class CardFolder:
     def __init__(self, identity: Identity, path: Path, log: Logger) -> None:
         self._identity, self._path, self._log = identity, path, log
         self._stamps = dict(self._look())
-        cards, problems = self._read()
-        if problems:
-            raise InputError(problems[0])
+        cards, self._problems = self._read()
         self._contacts = Contacts(identity, cards)
+        self.whole_contacts()
+
+    def whole_contacts(self) -> Contacts:
+        """For a Learner, which must not take a site with a bad card to be no site at all."""
+        contacts = self.contacts()
+        if self._problems:
+            raise InputError(self._problems[0])
+        return contacts
 
     def contacts(self) -> Contacts:
         if (stamps := dict(self._look())) != self._stamps:
             earlier, self._stamps = self._stamps, stamps
-            cards, problems = self._read()
+            cards, self._problems = self._read()
             try:
                 self._contacts = Contacts(self._identity, cards)
             except InputError:
                 self._stamps = earlier
                 raise
-            for problem in problems:
+            for problem in self._problems:
                 self._log.warning("%s", problem)
         return self._contacts
 

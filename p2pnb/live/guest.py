@@ -10,7 +10,7 @@ from p2pnb.live.connection import Connection, Declined, printable
 from p2pnb.live.control import Answer, Excuses, Invitation, Plan
 from p2pnb.live.frames import Frame, FrameReader, Kind, Violation
 from p2pnb.live.host import Host
-from p2pnb.live.session import Session, columns_of
+from p2pnb.live.session import Session
 from p2pnb.network.peer import Refusal
 
 _DIALS_AT_ONCE = 4
@@ -35,7 +35,7 @@ class Guest(Session):
         except Refusal as refusal:
             self.log.warning("refused %s: %s", self.learner, printable(str(refusal)))
             return Answer(self.host.has_table, f"refused: {refusal}")
-        return Answer(self.host.has_table, columns=columns_of(self.part.table))
+        return self.acceptance()
 
     def _check_codebook(self) -> None:
         own, theirs = self.host.codebook, self.invitation.codebook

@@ -15,24 +15,27 @@ from p2pnb.live.connection import Connection, Declined, printable
 from p2pnb.live.control import Answer, Excuses, Invitation, Plan, Tally
 from p2pnb.live.frames import Frame, FrameReader, Kind, Violation
 from p2pnb.live.host import Host
-from p2pnb.live.session import Session, columns_of
+from p2pnb.live.session import Session
 from p2pnb.network.agent import Learnt
-from p2pnb.network.job import Settings
+from p2pnb.network.job import Job, Settings
 from p2pnb.network.outcome import Outcome, SiteCost
 from p2pnb.network.peer import Refusal, Unreachable
 
 _POLL_S = 0.05
 
-Check = Callable[[list[str], Mapping[str, Answer]], None]
-"""Given the sites and the answers of those that are present, raises `Failed` if the run must not start."""
+Check = Callable[[Job, Mapping[str, Answer]], None]
+"""Given the answers of the sites that are present, raises `Failed` if the run must not start."""
 
 
 class Lead(Session):
-    def __init__(self, host: Host, frames: FrameReader, settings: Settings, seed: int) -> None:
+    def __init__(
+        self, host: Host, frames: FrameReader, settings: Settings, seed: int, allow_partial: bool = True
+    ) -> None:
         super().__init__(
             host, frames, host.name, secrets.token_hex(8), Invitation(settings, seed, host.codebook)
         )
         self.sites: list[str] = []
+        self._allow_partial = allow_partial
         self._answers: dict[str, Answer] = {}
         self._guests: list[Channel] = []
         self._ready: dict[str, Excuses] = {}
@@ -59,7 +62,7 @@ class Lead(Session):
     async def _gather(self, peers: Sequence[str], sites: Sequence[str], check: Check | None) -> None:
         self.log.info("this site's owner starts %s", self.settings.protocol)
         await self.prepare()
-        self._answers[self.name] = Answer(self.host.has_table, columns=columns_of(self.part.table))
+        self._answers[self.name] = self.acceptance()
         channels = [self.channel(name) for name in peers]
         for channel in channels:
             self.spawn(channel.keep_dialling(partial(self._invite, channel.name)), is_chore=True)
@@ -69,8 +72,10 @@ class Lead(Session):
         absent = {channel.name: channel.excuse for channel in channels if not channel.up}
         self.tally.excuses |= absent
         self.sites = [site for site in sites if site not in self._answers or self._answers[site].has_table]
+        job = replace(self.part.job, sites=self.sites, allow_partial=self._allow_partial)
+        self.part = self.part._replace(job=job)
         if check is not None:
-            check(self.sites, {site: self._answers[site] for site in self.sites if site in members})
+            check(job, {site: self._answers[site] for site in self.sites if site in members})
         self.adopt(Plan(members, self.sites, absent))
         await self._put_to_guests(Frame.of(Kind.MEET, self.plan), self._ready.__contains__)
 
@@ -109,7 +114,9 @@ class Lead(Session):
         limit_ms = self.settings.max_time_ms
         try:
             async with asyncio.timeout(limit_ms and limit_ms / 1000) as limit:
-                return await self.agent.learn()
+                learnt = await self.agent.learn()
+            self.part.job.require(learnt.contributors)
+            return learnt
         except (Failed, Unreachable) as error:
             return str(error)
         except Refusal as refusal:

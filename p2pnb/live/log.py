@@ -5,15 +5,13 @@ import time
 from logging.handlers import WatchedFileHandler
 from pathlib import Path
 
-from p2pnb.errors import InputError
+from p2pnb.errors import writing
 
 
 def open_log(path: Path) -> logging.Logger:
-    try:
+    with writing(path, "a site must keep its log"):
         path.touch(0o600)  # It may quote the table.
         file = WatchedFileHandler(path, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}; a site must keep its log") from None
     screen = logging.StreamHandler()
     screen.setLevel(logging.WARNING)
     layout = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")

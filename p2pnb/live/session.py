@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from p2pnb.data.table import Table
+from p2pnb.data.table import column_types
 from p2pnb.live import limits
 from p2pnb.live.channel import Channel
 from p2pnb.live.connection import Connection, dial, printable
@@ -29,10 +29,6 @@ T = TypeVar("T")
 class _RunLog(logging.LoggerAdapter):
     def process(self, message: Any, options: MutableMapping[str, Any]) -> tuple[Any, Any]:
         return f"{self.extra['run']} {message}", options  # type: ignore[index]
-
-
-def columns_of(table: Table | None) -> dict[str, bool]:
-    return {} if table is None else dict.fromkeys(table.names, False) | dict.fromkeys(table.numeric, True)
 
 
 class Session(ABC):
@@ -66,6 +62,10 @@ class Session(ABC):
         """Raises `Refusal`."""
         work = partial(self.host.prepare, self.learner, self.settings)
         self.part = await self.loop.run_in_executor(self._processor, work)
+
+    def acceptance(self) -> Answer:
+        table = self.part.table
+        return Answer(self.host.has_table, columns={} if table is None else column_types(table))
 
     def adopt(self, plan: Plan) -> None:
         job = replace(self.part.job, sites=plan.sites)

@@ -38,33 +38,36 @@ class _Factor:
 
 
 def join_weights(
-    stacks: Sequence[Sequence[Summary]], target: str | None
+    stacks: Sequence[Sequence[Summary]], target: str
 ) -> tuple[list[str], list[list[np.ndarray]]]:
     """The classes, and for each summary an array of classes by groups.
 
-    It says how many rows of the join, in that class, come from one row of that group. Summaries
-    are grouped by the columns to join on; those of one stack have the same columns. Without a
-    `target` there is one nameless class.
+    It says how many rows of the join, in that class, come from one row of that group. A summary that
+    is grouped by the target has one row of weights, each for its group's own class. Summaries are
+    grouped by the columns to join on, and those of one stack have the same columns. If none has the
+    target, there is one nameless class.
     """
     labelled = [part.groups[target].values for parts in stacks for part in parts if target in part.groups]
     classes = union(labelled) if labelled else [""]
     leaves = [_leaf(parts, target, classes) for parts in stacks]
     outside = _retrace(_contract([factor for factor, _ in leaves]), len(classes))
     weights = []
-    for parts, (factor, member) in zip(stacks, leaves, strict=True):
-        ends = np.cumsum([len(part.rows) for part in parts])
-        weights.append(np.split(outside[factor] * member, ends[:-1], axis=1))
+    for parts, (factor, cells) in zip(stacks, leaves, strict=True):
+        whole = outside[factor] if cells is None else outside[factor].take(cells)[None]
+        weights.append(np.split(whole, np.cumsum([len(part.rows) for part in parts[:-1]], dtype=int), axis=1))
     return classes, weights
 
 
-def _leaf(parts: Sequence[Summary], target: str | None, classes: list[str]) -> tuple[_Factor, np.ndarray]:
-    """A stack's counts, and which classes each of its groups can belong to."""
+def _leaf(parts: Sequence[Summary], target: str, classes: list[str]) -> tuple[_Factor, np.ndarray | None]:
+    """A stack's counts and, if it has the target, the place among those of each of its groups."""
     keys = {name: stack([part.groups[name] for part in parts]) for name in parts[0].groups}
     rows = np.concatenate([part.rows for part in parts])
-    member = np.ones((1, len(rows)), np.int64)
-    if target is not None and target in keys:
-        member = (keys.pop(target).codes_in(classes) == np.arange(len(classes))[:, None]).astype(np.int64)
-    return _Factor(keys, member * rows), member
+    if target not in keys:
+        return _Factor(keys, rows[None]), None
+    in_class = keys.pop(target).codes_in(classes).astype(np.int64)
+    keys, entry, size = group_rows(keys, len(rows))
+    cells = in_class * size + entry
+    return _Factor(keys, sum_by(cells, rows, len(classes) * size).reshape(len(classes), size)), cells
 
 
 def _contract(factors: list[_Factor]) -> _Factor:

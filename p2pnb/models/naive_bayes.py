@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from p2pnb.data.exact import multiply, shares, sum_by
+from p2pnb.data.exact import multiply, sum_by
 from p2pnb.data.labels import Labels, positions
 from p2pnb.data.summary import Moments, Summary
 from p2pnb.data.table import MemoryTable, packed, packs
@@ -24,22 +24,27 @@ _exact_log = np.frompyfunc(lambda number: log(number) if number else -np.inf, 1,
 
 
 def weigh(summary: Summary, weights: np.ndarray, target: str, classes: list[str]) -> Summary:
-    """A site's summary by class, as its rows stand in a join. `weights` is classes by groups."""
-    rows = sum_by(np.zeros(len(summary.rows), np.intp), multiply(weights, summary.rows), 1)[:, 0]
-    present = rows.nonzero()[0]
-    weights, size = weights[present], len(present)
+    """A site's summary by class, as its rows stand in a join. `weights` are those of `join_weights`."""
     value, group = np.divmod(summary.cells, max(len(summary.rows), 1))
-    width = sum(map(len, summary.values.values()))
-    by_class = [sum_by(value, multiply(weight[group], summary.counts), width) for weight in weights]
-    counts = np.stack(by_class, axis=1).ravel() if by_class else np.zeros(0, np.int64)
-    in_class, group = weights.nonzero()
+    width, size = sum(map(len, summary.values.values())), len(classes)
+    if target in summary.groups:
+        labels = summary.groups[target].codes_in(classes).astype(np.int64)[None]
+        weighted = multiply(weights[0].take(group), summary.counts)
+        counts = sum_by(value * size + labels[0].take(group), weighted, width * size).reshape(width, size)
+    else:
+        labels = np.broadcast_to(np.arange(size)[:, None], weights.shape)
+        by_class = [sum_by(value, multiply(row.take(group), summary.counts), width) for row in weights]
+        counts = np.stack(by_class, axis=1)
+    rows = sum_by(labels.ravel(), multiply(weights, summary.rows).ravel(), size)
+    present, (row, group) = rows.nonzero()[0], weights.nonzero()
     moments = {}
     for name, column in summary.moments.items():
-        count = multiply(column.count[group], weights[in_class, group])
-        moments[name] = Moments(count, column.mean[group], column.variance[group]).pooled(in_class, size)
-    groups = {target: Labels(classes, present).used()}
-    cells = counts.nonzero()[0]
-    return Summary.from_cells(groups, rows[present], summary.values, cells, counts[cells], moments)
+        count = multiply(column.count[group], weights[row, group])
+        parts = Moments(count, column.mean[group], column.variance[group])
+        moments[name] = parts.pooled(labels[row, group], size)[present]
+    groups, flat = {target: Labels(classes, present).used()}, counts[:, present].ravel()
+    cells = flat.nonzero()[0]
+    return Summary.from_cells(groups, rows[present], summary.values, cells, flat[cells], moments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +107,6 @@ class NaiveBayes:
     @property
     def inputs(self) -> dict[str, bool]:
         return {name: isinstance(attribute, Moments) for name, attribute in self.attributes.items()}
-
-    @property
-    def priors(self) -> np.ndarray:
-        return shares(self.class_counts, np.array([sum(self.class_counts.tolist())], object))
 
     @property
     def log_priors(self) -> np.ndarray:

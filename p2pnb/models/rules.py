@@ -18,6 +18,8 @@ Operator = Literal["=", "<=", ">"]
 Counts = dict[str, Annotated[int, msgspec.Meta(gt=0)] | Annotated[float, msgspec.Meta(gt=0, lt=1e300)]]
 """Training rows by class, without the classes that have none. Only case weights make fractions."""
 
+MAX_TRIALS = 100
+
 _PRIOR_ROWS = 2.0
 """A rule's class shares are smoothed with this many rows in the party's own proportions."""
 
@@ -96,11 +98,6 @@ class RuleSet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for rule in [*self.rules, *self.defaults]:
             if not {rule.label, *rule.covered} <= self.classes.keys() or rule.trial >= len(self.defaults):
                 raise ValueError(f"the rule `{rule}` names a class or trial that its set lacks")
-
-    @property
-    def default(self) -> str:
-        """The class of a row that no rule covers, in the first trial."""
-        return self.defaults[0].label
 
     def conditions(self) -> Iterator[Condition]:
         return (condition for rule in self.rules for condition in rule.conditions)

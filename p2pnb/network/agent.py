@@ -1,14 +1,15 @@
 """The protocol type. A protocol is a subclass of `Agent`; an instance is one peer's memory."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints
 
 import numpy as np
 
-from p2pnb.data.dataset import Partition
+from p2pnb.data.config import Partition
+from p2pnb.errors import Failed
 from p2pnb.models.classifier import Classifier
 from p2pnb.network.job import Job
 from p2pnb.network.peer import Peer
@@ -31,6 +32,8 @@ class Learnt:
     """From a protocol that pools no model: the classes, and each test row's probabilities."""
     opened: list[Disclosure] = field(default_factory=list)
     """For the audit: what the Learner read only after it took off masks or a cipher."""
+    key_values: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """Of a join: what each site holds in each column that it is joined on, if the Learner was told."""
     alone: Classifier | None = None
     """What the Learner would have from its own table, if that is not Naive Bayes."""
 
@@ -56,6 +59,13 @@ class Agent:
     async def learn(self) -> Learnt:
         """The Learner's side. Raise `Failed`, or let `Unreachable` pass, to end without a model."""
         raise NotImplementedError(f"{type(self).__name__} must define learn()")
+
+    async def ask_every(self, peers: Collection[str], request: Message) -> dict[str, Any]:
+        """Each peer's reply, where the protocol can do without none."""
+        replies = await self.peer.ask_all(peers, request)
+        if len(replies) < len(peers):
+            raise Failed(f"{self.name} needs every party")
+        return replies
 
     async def start(self) -> None:
         """If overridden, runs at every peer when the run begins and when the peer restarts."""

@@ -7,8 +7,7 @@ from typing import Any, cast
 
 from p2pnb.data.summary import Summary
 from p2pnb.data.table import MemoryTable, Table
-from p2pnb.errors import Failed
-from p2pnb.network.agent import Agent, Handler, Learnt, handlers_of, has_start
+from p2pnb.network.agent import Agent, Handler, handlers_of, has_start
 from p2pnb.network.contents import Sender, disclosures
 from p2pnb.network.peer import FORWARDED, Peer, Refusal
 from p2pnb.network.wire import Message, decode_summary
@@ -21,22 +20,16 @@ def guarded(protocol: type[Agent], policy: Policy, memory: Memory) -> type[Agent
     def __init__(agent: Agent, peer: Peer) -> None:
         protocol.__init__(agent, cast(Peer, _GuardedPeer(peer, protocol.name, policy, memory)))
 
-    async def learn(agent: Agent) -> Learnt:
-        try:
-            return await protocol.learn(agent)
-        except Refusal as refusal:
-            raise Failed(f"{agent.peer.name} refused: {refusal}") from None
-
     async def start(agent: Agent) -> None:
         with suppress(Refusal):
-            _guard(agent).admit(None)
+            _guard(agent).admit()
             await protocol.start(agent)
 
     def neighbour_returned(agent: Agent, name: str) -> None:
         with suppress(Refusal):
             protocol.neighbour_returned(agent, name)
 
-    hooks = [__init__, learn, neighbour_returned, *([start] if has_start(protocol) else [])]
+    hooks = [__init__, neighbour_returned, *([start] if has_start(protocol) else [])]
     methods = [*hooks, *map(_guarded_handler, handlers_of(cast(type, protocol)).values())]
     return type(protocol.__name__, (protocol,), {method.__name__: method for method in methods})
 
@@ -47,11 +40,11 @@ def _guard(agent: Agent) -> "_GuardedPeer":
 
 def _guarded_handler(handler: Handler) -> Callable[..., Any]:
     def answer(agent: Agent, sender: str, request: Message) -> Any:
-        _guard(agent).admit(request)
+        _guard(agent).admit()
         return _guard(agent).release(sender, handler.call(agent, sender, request))
 
     async def answer_in_time(agent: Agent, sender: str, request: Message) -> Any:
-        _guard(agent).admit(request)
+        _guard(agent).admit()
         return _guard(agent).release(sender, await handler.call(agent, sender, request))
 
     return wraps(handler.call)(answer_in_time if handler.awaits else answer)
@@ -102,13 +95,14 @@ class _GuardedPeer:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._peer, name)
 
-    def admit(self, request: Message | None) -> None:
-        """A Learner runs what it likes for itself. A request that names `contributors` unmasks their sum."""
-        name, learner = self._peer.name, self._peer.job.learner
-        if name != learner:
+    def admit(self) -> None:
+        """A Learner runs what it likes for itself."""
+        if self._peer.name != self._peer.job.learner:
             _refuse(self._forbidden)
-        if (contributors := getattr(request, "contributors", None)) is not None:
-            _refuse(self._policy.sum_breach(contributors, learner, name, self._memory))
+
+    def vet_sum(self, contributors: frozenset[str], final: bool) -> None:
+        name, learner = self._peer.name, self._peer.job.learner
+        _refuse(self._policy.sum_breach(contributors, learner, name, self._memory, final))
 
     def vet(self, message: Any) -> None:
         peer, table = self._peer, self.table

@@ -105,6 +105,12 @@ class Peer(ABC):
         Whatever is sent is vetted anyway. Ask first about what will be read later, as under a cipher.
         """
 
+    def vet_sum(self, contributors: frozenset[str], final: bool) -> None:  # noqa: B027
+        """Raise `Refusal` if the site's policy would not let a sum over these sites be unmasked.
+
+        Say `final` just before giving up a mask. The site then refuses any other set on its table.
+        """
+
     @abstractmethod
     def can_reach(self, name: str) -> bool:
         """False if a message to that peer is known to have to wait."""

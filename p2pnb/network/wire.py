@@ -39,6 +39,13 @@ class Discreet(Message):
         return ()
 
 
+class Errand(Discreet):
+    """Base of discreet requests that ask for no counts, and so are no `exchanges`."""
+
+    def exchanges(self, reply: Any) -> int:
+        return 0
+
+
 def _pack_array(array: Any) -> tuple[int, tuple[int, ...], bytes]:
     """Floats travel as they are, and integers in the narrowest type that holds them."""
     if isinstance(array, np.generic):

@@ -54,15 +54,10 @@ class _Fact:
 
 
 class Audit:
-    """Tell it everything that crosses the network, then `close` it.
+    """Tell it everything that crosses the network, then `close` it."""
 
-    A row is whole without the `unsent` columns, which nobody learns from or joins on.
-    """
-
-    def __init__(
-        self, tables: Mapping[str, Table], unsent: Collection[str], decode: Callable[[bytes], Summary]
-    ) -> None:
-        self.exposure = Exposure(tables, unsent)
+    def __init__(self, tables: Mapping[str, Table], decode: Callable[[bytes], Summary]) -> None:
+        self.exposure = Exposure(tables)
         self._tables, self._decode = tables, decode
         self._facts: dict[object, _Fact] = {}
         self._told: defaultdict[str, dict[_Fact, None]] = defaultdict(dict)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +32,9 @@ class _Leak(NamedTuple):
 class Exposure:
     """It reads the true tables only to tell which site holds a row that was rebuilt from a total."""
 
-    def __init__(self, tables: Mapping[str, Table], unsent: Collection[str]) -> None:
-        self._tables, self._unsent = tables, unsent
+    def __init__(self, tables: Mapping[str, Table]) -> None:
+        self._tables = tables
+        self._own = lru_cache(maxsize=None)(self._summarised)
         self._leaks: dict[str, list[_Leak]] = {}
         self._holders: dict[_Key, dict[str, int]] = {}
         """For a group that a total gave away: the sites known to hold its rows, and how many."""
@@ -69,7 +71,7 @@ class Exposure:
         return leak.size
 
     def _is_whole(self, columns: Collection[str], sites: Collection[str]) -> bool:
-        told, site = {*columns, *self._unsent}, next(iter(sites))
+        told, site = set(columns), next(iter(sites))
         tables = [self._tables[site]] if site in self._tables else self._tables.values()
         return any(told.issuperset(table.names) for table in tables)
 
@@ -77,17 +79,26 @@ class Exposure:
         holders = self._holders.setdefault(key, {})
         fewer, more = sorted((holders, sites), key=len)
         rows -= sum(holders[site] for site in fewer if site in more)
-        by, attributes = list(total.groups), _attributes(total)
+        by, attributes = tuple(total.groups), tuple(_attributes(total))
         for site in sites:
             if rows <= 0:
                 break
-            table = self._tables[site]
-            if site not in holders and {*by} <= {*table.names} and key in _keys(table.summarise(by, [])):
-                own = table.summarise(by, attributes)
-                group = list(_keys(own)).index(key)
-                if (held := int(own.rows[group])) <= rows:
-                    holders[site], rows = held, rows - held
-                    self._add(site, _Leak(own, np.array([group]), held))
+            if (
+                site in holders
+                or not {*by} <= {*self._tables[site].names}
+                or key not in self._own(site, by)[1]
+            ):
+                continue
+            own, groups = self._own(site, by, attributes)
+            if (held := int(own.rows[groups[key]])) <= rows:
+                holders[site], rows = held, rows - held
+                self._add(site, _Leak(own, np.array([groups[key]]), held))
+
+    def _summarised(
+        self, site: str, by: tuple[str, ...], attributes: tuple[str, ...] = ()
+    ) -> tuple[Summary, dict[_Key, int]]:
+        summary = self._tables[site].summarise(by, attributes)
+        return summary, {key: group for group, key in enumerate(_keys(summary))}
 
     def count(self) -> int:
         return sum(map(self._count_at, self._leaks))
@@ -104,7 +115,7 @@ class Exposure:
         found: Counter[tuple[str | float | None, ...]] = Counter()
         for leak in self._leaks.get(site, ()):
             rebuilt = leak.rows()
-            names = [name for name in self._tables.get(site, rebuilt).names if name not in self._unsent]
+            names = self._tables.get(site, rebuilt).names
             for row, copies in Counter(zip(*(_cells(rebuilt, name) for name in names), strict=True)).items():
                 found[row] = max(found[row], copies)
         return found
@@ -124,6 +135,6 @@ def _cells(rows: MemoryTable, name: str) -> list[str | float | None]:
         return [None] * len(rows)
     column = rows[name]
     if isinstance(column, Labels):
-        return [column.values[code] if code >= 0 else None for code in column.codes.tolist()]
+        return column.text().tolist()
     # A number rebuilt from two moments may differ from the true one in its last digits.
     return [None if np.isnan(number) else float(f"{number:.12g}") for number in column.tolist()]

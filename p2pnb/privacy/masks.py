@@ -1,10 +1,10 @@
 """Pairwise masks: two peers agree on a seed, and one adds its noise where the other subtracts it."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Annotated
 
 import numpy as np
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from msgspec import Meta, msgpack
@@ -21,9 +21,7 @@ NOISE_NS_PER_BYTE = 1
 
 def digest(*parts: object) -> bytes:
     """SHA-256 of anything that a message could carry."""
-    hasher = hashes.Hash(hashes.SHA256())
-    hasher.update(msgpack.encode(parts))
-    return hasher.finalize()
+    return hashlib.sha256(msgpack.encode(parts)).digest()
 
 
 class KeyPair:

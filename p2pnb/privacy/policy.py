@@ -3,26 +3,35 @@
 The limits on tables sent in clear follow DataSHIELD's. A breach names its rule and never a value.
 """
 
-from collections.abc import Collection
-from typing import Annotated, Protocol
+from functools import lru_cache
+from math import inf
+from typing import Annotated
 
 import msgspec
 
 from p2pnb.data.summary import Summary
-from p2pnb.data.table import MemoryTable
+from p2pnb.data.table import MemoryTable, column_types
 from p2pnb.privacy.disclosure import SMALL_CELL_ROWS, Content, cell_rows
 
 _Limit = Annotated[int, msgspec.Meta(ge=1)]
 
 
-class Memory(Protocol):
-    """Where sites keep the contributors to the first sum that they helped to unmask. A dict will do.
+class Memory:
+    """What sites remember of the first sum that each helped to unmask. A live site keeps it on disk."""
 
-    It must outlive a restart, and start afresh only when the site's table changes.
-    """
+    def __init__(self) -> None:
+        self._contributors: dict[str, list[str]] = {}
 
-    def setdefault(self, site: str, contributors: list[str], /) -> list[str]:
-        """The contributors that `site` remembers, which become these if there were none."""
+    def recall(self, site: str) -> list[str] | None:
+        return self._contributors.get(site)
+
+    def remember(self, site: str, contributors: list[str]) -> None:
+        """The first list stands."""
+        self._contributors.setdefault(site, contributors)
+
+    def least_change(self) -> float:
+        """How far the site's counts are from the nearest other version of its table that was summed."""
+        return inf
 
 
 class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -54,18 +63,31 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return None
 
     def sum_breach(
-        self, contributors: Collection[str], learner: str, site: str, memory: Memory
+        self, contributors: frozenset[str], learner: str, site: str, memory: Memory, final: bool
     ) -> str | None:
-        """The rule that forbids unmasking a sum over these sites. If there is none, they are remembered."""
-        named = sorted(set(contributors))
-        if len(named) - (learner in named) < self.min_contributors:
+        """The rule that forbids unmasking a sum over these sites. Else a `final` sum is remembered."""
+        named = _in_order(contributors)
+        if len(named) - (learner in contributors) < self.min_contributors:
             return (
                 f"a sum needs {self.min_contributors} contributors besides the Learner "
                 "(policy.min_contributors)"
             )
-        if memory.setdefault(site, named) != named:
+        if memory.recall(site) is None and memory.least_change() < self.min_cell_rows:
+            return (
+                f"its table is fewer than {self.min_cell_rows} rows away from one in an earlier sum; "
+                "the difference would reveal them (policy.min_cell_rows)"
+            )
+        if final:
+            memory.remember(site, named)
+        if memory.recall(site) not in (None, named):
             return "an earlier sum over its table had other contributors; the difference would reveal a site"
         return None
+
+
+@lru_cache(maxsize=4)
+def _in_order(names: frozenset[str]) -> list[str]:
+    """Cached, so that simulated sites all remember one list, and not a copy each."""
+    return sorted(names)
 
 
 def _categorical(content: Content) -> tuple[int, list[tuple[str, int]]]:
@@ -74,6 +96,6 @@ def _categorical(content: Content) -> tuple[int, list[tuple[str, int]]]:
         groups = [(name, len(column.values)) for name, column in content.groups.items()]
         return int(content.rows.sum()), groups + [(name, len(held)) for name, held in content.values.items()]
     if isinstance(content, MemoryTable):
-        text = [name for name in content.names if name not in content.numeric]
+        text = [name for name, is_numeric in column_types(content).items() if not is_numeric]
         return len(content), [(name, len(content.labels(name).used().values)) for name in text]
     return 0, []

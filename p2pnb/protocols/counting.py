@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from p2pnb.data import layout
 from p2pnb.data.summary import Summary, merge
 from p2pnb.data.table import Table
 from p2pnb.errors import Failed, listed
@@ -14,7 +15,7 @@ from p2pnb.network.agent import Agent, Learnt, handles
 from p2pnb.network.contents import Sender
 from p2pnb.network.job import Job
 from p2pnb.network.peer import CELL_NS, Refusal
-from p2pnb.network.wire import Discreet, Message
+from p2pnb.network.wire import Discreet, Errand, Message
 from p2pnb.privacy.disclosure import Disclosure
 
 
@@ -44,37 +45,18 @@ class Columns(Discreet):
     names: list[str]
 
 
-class Survey(Discreet):
+class Survey(Errand):
     """Asks a site for its `Columns`."""
-
-    def exchanges(self, reply: object) -> int:
-        return 0
-
-
-def joined_on(job: Job) -> list[str]:
-    return [] if job.partition == "horizontal" else [*job.keys, *job.shared]
 
 
 def grouping(names: Sequence[str], job: Job, level: Level = Level.VALUES) -> tuple[list[str], list[str]]:
     """Of a table's columns, those that a count groups by and those that it summarises."""
-    by = joined_on(job) if level == Level.ROWS else [*joined_on(job), job.target]
-    return [name for name in by if name in names], attributes_of(names, job) if level == Level.VALUES else []
-
-
-def attributes_of(names: Sequence[str], job: Job) -> list[str]:
-    return [name for name in names if name != job.target and name not in job.keys]
-
-
-def stacks_of(job: Job, columns: Mapping[str, Collection[str]]) -> list[list[str]]:
-    """The sites whose rows are stacked before any join."""
-    stacks: dict[object, list[str]] = {}
-    for site, names in columns.items():
-        stacks.setdefault(site if job.partition == "vertical" else frozenset(names), []).append(site)
-    return list(stacks.values())
+    by = job.joined_on if level == Level.ROWS else [*job.joined_on, job.target]
+    return [name for name in by if name in names], job.attributes(names) if level == Level.VALUES else []
 
 
 def empty_join(job: Job) -> Failed:
-    return Failed(f"the join of {listed(job.sites)} is empty: no rows match on {listed(joined_on(job))}")
+    return Failed(f"the join of {listed(job.sites)} is empty: no rows match on {listed(job.joined_on)}")
 
 
 def weigh_sites(
@@ -89,18 +71,20 @@ def weigh_sites(
 
 
 def learn_from_join(
-    job: Job, stacks: list[list[str]], finished: Mapping[str, Summary], rows_joined: dict[str, int]
+    job: Job,
+    stacks: list[list[str]],
+    by_key: Mapping[str, Summary],
+    weights: Mapping[str, np.ndarray],
+    finished: Mapping[str, Summary],
 ) -> Learnt:
-    """The model, from each site's summary by class as its rows stand in the join."""
+    """The model, from each site's `finished` summary: by class, as its rows stand in the join."""
     parts = [merge([finished[site] for site in stack]) for stack in stacks]
-    return Learnt(NaiveBayes.from_summaries(parts, job.target, job.settings.alpha), job.sites, rows_joined)
-
-
-def count_joined(summaries: Mapping[str, Summary], weights: Mapping[str, np.ndarray]) -> dict[str, int]:
-    """How many of each site's rows have a part in the join."""
-    return {
-        site: int(summaries[site].rows[part.any(axis=0).astype(bool)].sum()) for site, part in weights.items()
+    rows_joined = {
+        site: int(by_key[site].rows[part.any(axis=0).astype(bool)].sum()) for site, part in weights.items()
     }
+    held = {site: {name: each.values for name, each in part.groups.items()} for site, part in by_key.items()}
+    model = NaiveBayes.from_summaries(parts, job.target, job.settings.alpha)
+    return Learnt(model, job.sites, rows_joined, key_values=held)
 
 
 def learn_from_total(job: Job, parts: Sequence[Summary], contributors: Collection[str]) -> Learnt:
@@ -117,10 +101,10 @@ def learn_from_sites(job: Job, summaries: Mapping[str, Summary]) -> Learnt:
     if job.partition == "horizontal":
         return learn_from_total(job, list(summaries.values()), summaries)
     columns = {site: {*part.groups, *part.values, *part.moments} for site, part in summaries.items()}
-    stacks = stacks_of(job, columns)
+    stacks = layout.stacks(job.partition, columns)
     classes, weights = weigh_sites(job, summaries, stacks)
     finished = {site: weigh(part, weights[site], job.target, classes) for site, part in summaries.items()}
-    return learn_from_join(job, stacks, finished, count_joined(summaries, weights))
+    return learn_from_join(job, stacks, summaries, weights, finished)
 
 
 def scan_ns(summaries: Iterable[Summary]) -> int:
@@ -150,14 +134,9 @@ class Counting(Agent):
     async def add(self, parts: Sequence[Summary]) -> Summary:
         return await self.peer.compute(scan_ns(parts), merge, parts)
 
-    def require(self, answered: Collection[str]) -> None:
-        """A sum can do without a site, but a join cannot."""
-        if self.job.partition != "horizontal" and len(answered) < len(self.job.sites):
-            raise Failed("a join needs every site")
-
     async def ask_sites(self, request: Message) -> dict:
         replies = await self.peer.ask_all(self.job.sites, request)
-        self.require(replies)
+        self.job.require(replies)
         return replies
 
     async def gather(self, request: Message) -> dict[str, Summary]:
@@ -177,7 +156,7 @@ class Surveying(Counting):
 
     async def find_stacks(self) -> list[list[str]]:
         columns = await self.ask_sites(Survey())
-        return stacks_of(self.job, {site: reply.names for site, reply in columns.items()})
+        return layout.stacks(self.job.partition, {site: reply.names for site, reply in columns.items()})
 
     async def weigh(
         self, summaries: Mapping[str, Summary], stacks: list[list[str]]

@@ -13,7 +13,7 @@ from p2pnb.errors import InputError
 from p2pnb.network.agent import Learnt, handles
 from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Peer, Refusal, Unreachable
-from p2pnb.network.wire import Discreet, Message, decode_summary, encode
+from p2pnb.network.wire import Discreet, Errand, Message, decode_summary, encode
 from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.protocols.counting import Counting
 
@@ -21,14 +21,10 @@ MAX_COPIES = 10_000_000
 """The most sites times peers."""
 
 
-class Offer(Discreet):
+class Offer(Errand):
     """The sites whose summaries the sender has. The reply names those that are wanted."""
 
     sites: list[str]
-
-    def exchanges(self, reply: object) -> int:
-        """It asks for no counts, and how many offers are made depends on the timing."""
-        return 0
 
 
 class News(Message):

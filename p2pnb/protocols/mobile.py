@@ -52,7 +52,8 @@ class Mobile(Counting):
 
     async def learn(self) -> Learnt:
         home = Traveller([])  # What the legs have brought back.
-        tour = self.peer.atlas.tour(self.peer.name, self.job.sites)
+        # The Learner's own table comes last, so that its counts are not carried past the others.
+        tour = sorted(self.peer.atlas.tour(self.peer.name, self.job.sites), key=self.peer.name.__eq__)
         while tour:
             for start in range(0, len(tour), LEG_SITES):
                 await self.travel(tour[start : start + LEG_SITES], home)
@@ -62,7 +63,7 @@ class Mobile(Counting):
             while missed and not await self.travel([missed.popleft()], home):
                 pass
             tour = list(missed)
-        self.require(home.visited)
+        self.job.require(home.visited)
         if self.job.partition == "horizontal":
             return learn_from_total(self.job, home.counts, set(home.visited))
         return await self.finish(dict(zip(home.visited, home.counts, strict=True)))

@@ -11,18 +11,15 @@ from p2pnb.errors import InputError
 from p2pnb.network.agent import Learnt, handles
 from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Peer
-from p2pnb.network.wire import Discreet, Message
+from p2pnb.network.wire import Errand, Message
 from p2pnb.privacy.disclosure import Disclosure
-from p2pnb.protocols.counting import Counting, Counts, Level, empty_join, joined_on
+from p2pnb.protocols.counting import Counting, Counts, Level, empty_join
 
 MAX_REQUESTS = 1_000_000
 
 
-class ListValues(Discreet):
+class ListValues(Errand):
     """Asks a site for its `Values`."""
-
-    def exchanges(self, reply: object) -> int:
-        return 0
 
 
 class Values(Message):
@@ -73,21 +70,21 @@ class PerSummary(Counting):
 
     @handles
     async def list_values(self, sender: str, request: ListValues) -> Values:
-        names = [name for name in joined_on(self.job) if name in self.table.names]
+        names = [name for name in self.job.joined_on if name in self.table.names]
         groups = [(await self.scan(self.table, [name], [])).groups[name] for name in names]
         return Values({name: column.values for name, column in zip(names, groups, strict=True)})
 
     @handles
     async def count_where(self, sender: str, request: CountWhere) -> Counts:
         if request.level not in self._slices:
-            self._slices[request.level] = _Slices(await self.own_summary(request.level), joined_on(self.job))
+            self._slices[request.level] = _Slices(await self.own_summary(request.level), self.job.joined_on)
         return Counts(self._slices[request.level].where(request.condition))
 
     async def learn(self) -> Learnt:
         held = await self.find_values()
         shareds = {
             name: union(lists)
-            for name in joined_on(self.job)
+            for name in self.job.joined_on
             if (lists := [columns[name] for columns in held.values() if name in columns])
         }
         r = prod(map(len, shareds.values()))
@@ -102,7 +99,7 @@ class PerSummary(Counting):
             for values in product(*shareds.values()):
                 condition = dict(zip(shareds, values, strict=True))
                 replies = await self.peer.ask_all(held, CountWhere(level, condition))
-                self.require(replies)
+                self.job.require(replies)
                 held = {site: held[site] for site in replies}
                 for site, reply in replies.items():
                     answers[site].setdefault(tuple(condition[name] for name in held[site]), reply.summary)
@@ -112,6 +109,6 @@ class PerSummary(Counting):
         return replace(learnt, figures={"r": r})
 
     async def find_values(self) -> dict[str, dict[str, list[str]]]:
-        if not joined_on(self.job):
+        if not self.job.joined_on:
             return {site: {} for site in self.job.sites}
         return {site: reply.columns for site, reply in (await self.ask_sites(ListValues())).items()}

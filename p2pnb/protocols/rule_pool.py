@@ -20,11 +20,10 @@ from p2pnb.network.agent import Agent, Learnt, handles
 from p2pnb.network.contents import Sender
 from p2pnb.network.job import Job
 from p2pnb.network.peer import Peer, Refusal
-from p2pnb.network.wire import Discreet, Message, encode
+from p2pnb.network.wire import Discreet, Errand, Message, encode
 from p2pnb.privacy import padding
 from p2pnb.privacy.commutative import Cipher, Key, cipher_named
 from p2pnb.privacy.disclosure import Disclosure
-from p2pnb.protocols.counting import attributes_of
 
 MAX_PARTIES = 100
 """Every party encrypts every rule, so the work grows with the square of their number."""
@@ -37,11 +36,8 @@ GROW_NS = 30
 _TAG_BYTES = 8
 
 
-class Step(Discreet):
+class Step(Errand):
     attempt: int
-
-    def exchanges(self, reply: object) -> int:
-        return 0
 
 
 class Begin(Step):
@@ -165,7 +161,7 @@ class RulePool(Party):
         raise Failed(f"the pooling began {MAX_ATTEMPTS} times, and {pool.restarted} restarted in the last")
 
     async def prepare(self, attempt: int) -> None:
-        ready = await self.ask_everyone(self.parties, Begin(attempt))
+        ready = await self.ask_every(self.parties, Begin(attempt))
         if lacking := [party for party, reply in ready.items() if reply.lacks_class]:
             raise InputError(
                 f"rule-pool has each party learn alone, so each needs the class, and {self.job.target!r} is "
@@ -174,19 +170,13 @@ class RulePool(Party):
 
     async def pool(self, attempt: int) -> Pile:
         """Every party's rules, under the Learner's layer alone."""
-        piles = (await self.ask_everyone(self.job.sites, Contribute(attempt))).values()
+        piles = (await self.ask_every(self.job.sites, Contribute(attempt))).values()
         if spoilt := [pile for pile in piles if pile.restarted is not None]:
             return spoilt[0]
         blocks = sorted(block for pile in piles for block in pile.blocks)
         if not (others := [party for party in self.parties if party != self.peer.name]):
             return Pile(blocks)
         return await self.peer.ask(others[0], Tour(attempt, False, others[1:], blocks))
-
-    async def ask_everyone(self, parties: list[str], request: Message) -> dict:
-        replies = await self.peer.ask_all(parties, request)
-        if len(replies) < len(parties):
-            raise Failed("rule-pool needs every party")
-        return replies
 
     async def read(self, blocks: list[bytes], key: Key) -> Learnt:
         job = self.job
@@ -217,7 +207,7 @@ class RulePool(Party):
         others = tuple(site for site in job.sites if site != self.peer.name)
         if theirs:
             yield from _cells(theirs, others)
-        attributes = list(model.inputs) if table is None else attributes_of(table.names, job)
+        attributes = list(model.inputs) if table is None else job.attributes(table.names)
         if model.stacked and (rows := _spelt_out(theirs, attributes, job.target)):
             yield Disclosure(others, "rules that name every attribute", merge(rows))
 
@@ -225,7 +215,7 @@ class RulePool(Party):
 def _grow(table: Table, job: Job) -> RuleSet:
     from p2pnb.models.trees import learn_rules  # It loads numba.
 
-    attributes = attributes_of(table.names, job)
+    attributes = job.attributes(table.names)
     return learn_rules(
         table.load(), job.target, attributes, method=job.settings.rules, trials=job.settings.trials
     )

@@ -12,7 +12,7 @@ from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Refusal
 from p2pnb.network.wire import Discreet, Message
 from p2pnb.privacy.disclosure import JOINED_COUNTS, Disclosure
-from p2pnb.protocols.counting import Counts, Level, Surveying, count_joined, learn_from_join, scan_ns
+from p2pnb.protocols.counting import Counts, Level, Surveying, learn_from_join, scan_ns
 
 
 class CountKeys(Discreet):
@@ -20,7 +20,7 @@ class CountKeys(Discreet):
 
 
 class Weights(Message):
-    """For each class, and each group that the site reported, the rows of other sites that meet it."""
+    """For each group that the site reported, the rows of other sites that meet it in each class."""
 
     classes: list[str]
     weights: np.ndarray
@@ -47,9 +47,10 @@ class Weighted(Surveying):
     @handles
     async def apply_weights(self, sender: str, request: Weights) -> Finished:
         own, classes = await self.own_summary(), request.classes
-        if request.weights.shape != (len(classes), len(own.rows)):
+        labels = own.groups[self.job.target].values if self.job.target in own.groups else []
+        if request.weights.shape != (1 if labels else len(classes), len(own.rows)) or {*labels} - {*classes}:
             raise Refusal("the weights do not fit its table")
-        cost_ns = scan_ns([own]) * len(classes)
+        cost_ns = scan_ns([own]) * len(request.weights)
         return Finished(
             await self.peer.compute(cost_ns, weigh, own, request.weights, self.job.target, classes)
         )
@@ -59,6 +60,6 @@ class Weighted(Surveying):
         sizes = await self.gather(CountKeys())
         classes, weights = await self.weigh(sizes, stacks)
         replies = await self.peer.ask_each({site: Weights(classes, weights[site]) for site in self.job.sites})
-        self.require(replies)
+        self.job.require(replies)
         finished = {site: reply.summary for site, reply in replies.items()}
-        return learn_from_join(self.job, stacks, finished, count_joined(sizes, weights))
+        return learn_from_join(self.job, stacks, sizes, weights, finished)

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from p2pnb.errors import InputError, listed
+from p2pnb.errors import InputError, listed, naming
 from p2pnb.network.job import LONGEST_MS, Milliseconds
 from p2pnb.network.topology import Link, NodeName, Topology
 
@@ -56,10 +56,8 @@ def resolve_changes(changes: Sequence[Change], topology: Topology) -> list[Chang
     """The changes in order of time and in the peers' own names, or an error about an unknown one."""
     resolved, added = [], set[frozenset[str]]()
     for number, change in sorted(enumerate(changes), key=lambda item: item[1].at_ms):
-        try:
+        with naming(f"changes[{number}]"):
             resolved.append(_resolve(change, topology, added))
-        except InputError as error:
-            raise InputError(f"changes[{number}]: {error}") from None
     return resolved
 
 

@@ -11,8 +11,8 @@ from p2pnb.network.agent import Learnt, handlers_of, has_start
 from p2pnb.network.atlas import Atlas
 from p2pnb.network.guard import guarded
 from p2pnb.network.outcome import Outcome, SiteCost
-from p2pnb.network.peer import Unreachable
-from p2pnb.privacy.policy import Policy
+from p2pnb.network.peer import Refusal, Unreachable
+from p2pnb.privacy.policy import Memory, Policy
 from p2pnb.seeds import stream_seed
 from p2pnb.sim.clock import NS_PER_MS, Clock, to_ns
 from p2pnb.sim.conditions import Churn
@@ -39,7 +39,9 @@ class Simulation:
 
     def __init__(self, scenario: Scenario, observer: Observer | None = None) -> None:
         if (policy := scenario.job.settings.policy) != "open":
-            protocol = guarded(scenario.protocol, policy if isinstance(policy, Policy) else Policy(), {})
+            protocol = guarded(
+                scenario.protocol, policy if isinstance(policy, Policy) else Policy(), Memory()
+            )
             scenario = replace(scenario, protocol=protocol)
         self.scenario = scenario
         topology = scenario.topology
@@ -105,6 +107,8 @@ class Simulation:
             self._end(await learner.agent.learn())
         except (Failed, Unreachable) as error:
             self._end(str(error))
+        except Refusal as refusal:
+            self._end(f"{learner.name} refused: {refusal}")
 
     def _end(self, result: Learnt | str) -> None:
         if self._result is None:

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from p2pnb.data import inputs
+from p2pnb.data.codebook import held_values
 from p2pnb.data.config import DataConfig
-from p2pnb.data.load import codebook, load_site
+from p2pnb.data.load import load_site
 from p2pnb.errors import InputError
 
 
@@ -113,9 +114,9 @@ def test_keys_saved_as_floats_do_not_silently_miss(load):
 
 
 def test_letter_case_matters_where_a_site_or_the_codebook_says_so(load):
-    assert codebook(load(sites={"a": table(x="pP"), "b": table(x="P")}))["x"] == ["P", "p"]
+    assert held_values(load(sites={"a": table(x="pP"), "b": table(x="P")}))["x"] == ["P", "p"]
     declared = load(sites={"a": table(x="p"), "b": table(x="P")}, categories={"x": ["p", "P"]})
-    assert codebook(declared) == {"class": ["a"], "x": ["P", "p"]}
+    assert held_values(declared) == {"class": ["a"], "x": ["P", "p"]}
 
 
 def test_mixed_sites_stack_and_then_join(load):

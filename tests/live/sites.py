@@ -18,6 +18,7 @@ target = "class"
 numeric = ["size"]
 categories = { class = ["a", "b"], colour = ["blue", "green", "red"] }
 """
+JOINED = '[data]\npartition = "vertical"\ntarget = "class"\nkeys = ["id"]\n'
 
 
 def command(*arguments):
@@ -72,7 +73,7 @@ class Sites:
         self._outs += 1
         file, out = self.root / f"learn-{name}.toml", self.root / f"out-{name}-{self._outs}"
         file.write_text(f'[learn]\nprotocol = "{protocol}"\npatience_ms = {patience_ms}\n{more}')
-        code = command("learn", self.root / name, file, "--out", out, *options)
+        code = command("learn", self.root / name, file, "--out", out, "--no-plots", *options)
         if not (out / "runs.csv").exists():
             return code, None, None
         (row,) = csv.DictReader((out / "runs.csv").read_text().splitlines())

@@ -12,7 +12,7 @@ import pytest
 
 from p2pnb.protocols.batched import Batched
 from p2pnb.protocols.mobile import Mobile
-from tests.live.sites import CODEBOOK, table_of
+from tests.live.sites import CODEBOOK, JOINED, table_of
 
 
 def is_model_of(model, *sizes):
@@ -181,9 +181,6 @@ def test_two_sites_that_lack_each_others_cards_are_named_when_they_need_them(thr
     assert "put z.peer in the peers folder of y" in row["detail"]
 
 
-JOINED = '[data]\npartition = "vertical"\ntarget = "class"\nkeys = ["id"]\n'
-
-
 def add_joined(sites, keys, allow="batched"):
     ids = [n % keys for n in range(60)]
     sites.add("x", "id,class\n" + "".join(f"k{n},{'ab'[n % 2]}\n" for n in ids), [allow], JOINED)
@@ -238,20 +235,6 @@ def test_rule_pool_at_a_coordinator(sites):
     (sites.root / "rows.csv").write_text("colour,class\nred,a\nblue,b\n")
     code, row, model = sites.learn("hub", "rule-pool", more='[data]\ntest = "rows.csv"')
     assert (code, row["accuracy"], model["kind"]) == (0, "1.0", "rules"), row
-
-
-def test_secure_product_classifies_the_rows_that_each_site_names(sites):
-    for name, values in ("x", "pq"), ("y", "uv"):
-        rows = "".join(f"k{n},{values[n % 2]},{'ab'[n % 2]}\n" for n in range(20))
-        sites.add(name, f"id,{name},class\n{rows}", ["secure-product"], JOINED)
-        (sites.root / name / "new.csv").write_text(f"id,{name}\nn1,{values[1]}\nn2,{values[0]}\n")
-        config = sites.root / name / "site.toml"
-        config.write_text(f'test = "new.csv"\n{config.read_text()}')
-    sites.start("x", "y")
-    code, row, model = sites.learn("x", "secure-product")
-    assert (code, model) == (0, None), row
-    (predictions,) = sites.root.glob("out-*/runs/0/predictions.csv")
-    assert [line[0] for line in predictions.read_text().splitlines()[1:]] == ["b", "a"]
 
 
 def test_a_traceback_is_for_the_owner_alone(three, monkeypatch):

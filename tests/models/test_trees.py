@@ -166,7 +166,7 @@ def test_boosting_helps_on_unseen_rows(method):
 
 def test_rows_without_a_class_are_skipped_and_no_attributes_leave_the_majority():
     rule_set = learn_rules(table(y=["a", "b", "", "b"]), "y", [])
-    assert (rule_set.classes, rule_set.rules, rule_set.default, rule_set.leaves) == (
+    assert (rule_set.classes, rule_set.rules, rule_set.defaults[0].label, rule_set.leaves) == (
         {"a": 1, "b": 2},
         [],
         "b",

@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 
 from p2pnb.cli.topology import topology
 from p2pnb.errors import InputError
-from p2pnb.lab.drawing import MAX_ARRANGED_PEERS, draw, layout
+from p2pnb.lab.drawing.layout import MAX_ARRANGED_PEERS, layout
+from p2pnb.lab.drawing.topology import draw
 
 EUROPE = Path(__file__).parents[2] / "topologies/europe.gml"
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import p2pnb
-from p2pnb.lab.audited import run_audited
+from p2pnb.lab.audited import AuditedSimulation
 from p2pnb.network.wire import decode_summary, encode
 from p2pnb.privacy import audit as audit_module
 from p2pnb.privacy.audit import Audit, Line
@@ -33,7 +33,9 @@ def config_of(sites, protocol, topology=None, changes=(), learner=None, **data):
 
 
 def audited(*args, **kwargs):
-    return run_audited(scenario_of(config_of(*args, **kwargs)))[1]
+    simulation = AuditedSimulation(scenario_of(config_of(*args, **kwargs)))
+    simulation.run()
+    return simulation.audit
 
 
 def as_counter(rows):
@@ -153,7 +155,7 @@ def test_the_learner_takes_its_own_counts_from_a_mobile_total():
 
 def test_two_totals_at_one_peer_give_away_their_difference():
     tables = scenario_of(config_of({"A": crowd("b"), "B": crowd("b"), "C": [loner("b")]}, "tree")).tables
-    audit = Audit(tables, (), decode_summary)
+    audit = Audit(tables, decode_summary)
     for sites in ("A", "B", "C"), ("B", "A"):
         total = p2pnb.merge([tables[site].summarise(["y"], ["u", "v"]) for site in sites])
         audit.tell("hub", [Disclosure(sites, "counts", total)])
@@ -172,7 +174,7 @@ def test_gossip_tells_everyone_and_a_huge_audit_is_summarised(monkeypatch):
 
 def test_memory_is_flat_in_the_number_of_messages():
     tables = scenario_of(config_of({"A": [loner("b")]}, "tree")).tables
-    audit = Audit(tables, (), decode_summary)
+    audit = Audit(tables, decode_summary)
 
     body = encode(tables["A"].summarise(["y"], ["u", "v"]))
 

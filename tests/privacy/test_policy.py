@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import p2pnb
-from p2pnb.lab.audited import run_audited
+from p2pnb.lab.audited import AuditedSimulation
 from p2pnb.network.guard import guarded
-from p2pnb.privacy.policy import Policy
+from p2pnb.privacy.policy import Memory, Policy
 from p2pnb.sim.simulation import Simulation
 from tests.oracle import assert_central, sql_rows
 from tests.privacy.test_audit import CHAIN, config_of, crowd, keyed_tables, loner
@@ -104,7 +104,7 @@ def test_a_sum_needs_enough_contributors():
 
 
 def test_sites_remember_whom_they_were_summed_with():
-    memory = {}
+    memory = Memory()
 
     def run(names):
         scenario = scenario_of(config_of({name: crowd() for name in names}, "secure-sum"))
@@ -154,6 +154,6 @@ class Loud(p2pnb.Counting):
 def test_every_way_out_of_a_users_protocol_is_guarded():
     config = config_of({"L": crowd(), "A": crowd(), "B": [*crowd(), SECRET]}, "loud")
     config["learn"]["policy"] = {"allow": ["loud"]}
-    outcome, audit = run_audited(scenario_of(config))
-    assert outcome.learnt.contributors == ["L", "A"]
-    assert {line.site for line in audit.lines()} == {"L", "A"}
+    simulation = AuditedSimulation(scenario_of(config))
+    assert simulation.run().learnt.contributors == ["L", "A"]
+    assert {line.site for line in simulation.audit.lines()} == {"L", "A"}

@@ -1,15 +1,14 @@
 """An experiment file, or its like in Python, as a list of checked runs."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from p2pnb.errors import InputError
+from p2pnb.errors import InputError, naming
 from p2pnb.lab.experiment.document import (
     Document,
     assign,
@@ -27,7 +26,7 @@ from p2pnb.lab.point import Point, protocol_for
 from p2pnb.network.agent import Agent
 from p2pnb.protocols import find_protocol
 
-__all__ = ["Experiment", "Given", "Run", "load_experiment", "naming"]
+__all__ = ["Experiment", "Given", "Run", "load_experiment"]
 
 Given = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -61,15 +60,6 @@ class Experiment:
         """Those of its protocols that are not part of p2pnb."""
         protocols = map(find_protocol, dict.fromkeys(run.point.learn.protocol for run in self.runs))
         return [protocol for protocol in protocols if not protocol.__module__.startswith("p2pnb.")]
-
-
-@contextmanager
-def naming(file: Path | None) -> Iterator[None]:
-    """Start the message of any `InputError` with the experiment's file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file}: {error}" if file else str(error)) from None
 
 
 def load_experiment(

@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 from msgspec.structs import replace
 
-from p2pnb.errors import InputError
+from p2pnb.errors import InputError, naming
 from p2pnb.lab.experiment.document import Document, Key, assign, flatten, look_up, shown
 from p2pnb.lab.experiment.schema import convert
 from p2pnb.lab.point import Point, place
@@ -76,10 +76,8 @@ class Sweep:
         for (name, case), values in product(self.cases.items(), product(*self.axes.values())):
             settings = case | dict(zip(self.axes, values, strict=True))
             fixed = _fixed(document, settings)
-            try:
+            with naming(name and f"case {name}"):
                 first = convert(_with_graph(fixed), Point, *also_known)
-            except InputError as error:
-                raise InputError(f"case {name}: {error}" if name else str(error)) from None
             cells = {".".join(key): _cell(key, fixed, first) for key in (*self.axes, *case_keys)}
             for point, own in self._repeated(first, base):
                 runs.append(Run(point, {"run": len(runs), "seed": 0, "case": name} | cells | own))

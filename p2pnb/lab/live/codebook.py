@@ -11,9 +11,13 @@ from msgspec.structs import replace
 from p2pnb.data import layout
 from p2pnb.data.codebook import Codebook
 from p2pnb.data.config import DataConfig
+from p2pnb.data.kinds import check_spelling
+from p2pnb.data.labels import Labels
 from p2pnb.data.sources import Opened
 from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import Failed, InputError, listed
+from p2pnb.models.naive_bayes import Categorical, NaiveBayes
+from p2pnb.network.agent import Learnt
 
 KEYS = (
     "partition",
@@ -44,13 +48,24 @@ def digests(codebook: DataConfig) -> dict[str, str]:
     }
 
 
+def contradictions(codebook: DataConfig, stated: DataConfig) -> list[str]:
+    """The keys in which they differ. `stated` may declare fewer columns, or not list a column's values."""
+    same = {
+        "categorical": {*stated.categorical} <= {*codebook.categorical, *codebook.categories},
+        "numeric": {*stated.numeric} <= {*codebook.numeric, *codebook.bins},
+        "categories": _sorted(stated.categories).items() <= _sorted(codebook.categories).items(),
+    }
+    own, theirs = digests(codebook), digests(stated)
+    return [f"data.{key}" for key in KEYS if not same.get(key, own[key] == theirs[key])]
+
+
 def _sorted(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _sorted(value[name]) for name in sorted(value)}
     return sorted(value) if isinstance(value, list) else value
 
 
-def lanes(codebook: DataConfig, table: Table | None) -> Codebook:
+def complete_codebook(codebook: DataConfig, table: Table | None) -> Codebook:
     """What `secure-sum` counts against. That takes a codebook which declares every column."""
     declared = Codebook.of(codebook)
     categories = dict(sorted(declared.categories.items()))
@@ -81,6 +96,22 @@ def check_columns(codebook: DataConfig, columns: Mapping[str, Mapping[str, bool]
         for name, is_numeric in names.items():
             if columns[other := first.setdefault(name, site)][name] != is_numeric:
                 raise Failed(
-                    f"column {name!r} is numbers at one of {other} and {site}, and text at the other: "
-                    "list it in the codebook's data.numeric or data.categorical"
+                    f"column {name!r} is numbers at one of {other} and {site}, and text or empty at the "
+                    "other: list it in the codebook's data.numeric or data.categorical"
                 )
+
+
+def check_values(codebook: DataConfig, learnt: Learnt) -> None:
+    """Refuse what was learnt if sites spell a value that the codebook does not list in two ways."""
+    pooled = {} if learnt.model is None else {codebook.target: learnt.model.classes}
+    if isinstance(learnt.model, NaiveBayes) and codebook.partition != "vertical":
+        attributes = learnt.model.attributes.items()
+        pooled |= {name: known.values for name, known in attributes if isinstance(known, Categorical)}
+    for held, strict in ({"the sites' tables": pooled}, True), (learnt.key_values, False):
+        by_column: dict[str, list[Opened]] = {}
+        for site, columns in held.items():
+            for name in columns.keys() - codebook.categories.keys():
+                table = MemoryTable({name: Labels(columns[name], np.zeros(0, int))})
+                by_column.setdefault(name, []).append(Opened(table, site, []))
+        for name in sorted(by_column):
+            check_spelling(name, by_column[name], strict)

@@ -13,9 +13,8 @@ import tomli_w
 from p2pnb.data.config import DataConfig, as_source
 from p2pnb.data.load import load_site
 from p2pnb.data.sources import read_rows
-from p2pnb.data.table import MemoryTable, Table
-from p2pnb.errors import InputError
-from p2pnb.lab.experiment import naming
+from p2pnb.data.table import MemoryTable, Table, column_types
+from p2pnb.errors import InputError, listed, naming, writing
 from p2pnb.lab.experiment.document import read_toml
 from p2pnb.lab.experiment.schema import convert
 from p2pnb.lab.live.codebook import agreed_part
@@ -82,8 +81,13 @@ class SiteFolder:
         data = self.config.data
         if table is None or self.config.test is None:
             return None
-        inputs = {name: name in table.numeric for name in table.names if name != data.target}
-        return read_rows(as_source(self.config.test, "test"), inputs, data.bins, data.missing, self.path)
+        inputs = {name: numeric for name, numeric in column_types(table).items() if name != data.target}
+        rows = read_rows(as_source(self.config.test, "test"), inputs, data.bins, data.missing, self.path)
+        if lacking := [repr(name) for name in inputs if name not in rows]:
+            raise InputError(
+                f"{self.path / CONFIG}: test lacks {listed(lacking)}: give it the columns of the site's table"
+            )
+        return rows
 
 
 def create_site(
@@ -113,17 +117,13 @@ def create_site(
     if table is not None:
         load_site(convert(document, SiteConfig).data, table, Path())
         document["table"] = _from_folder(table, path)
-    try:
+    with writing(path, "choose another folder"):
         (path / PEERS).mkdir(parents=True, exist_ok=True)
         card = Identity.create(name, public, path / KEY).card
         (path / f"{name}.peer").write_text(card.to_text(), "utf-8")
         (path / CONFIG).write_text(
             f"# The site {name}. See docs/live.md.\n{tomli_w.dumps(document)}", "utf-8"
         )
-    except OSError as error:
-        raise InputError(
-            f"{error.filename} cannot be written: {error.strerror}; choose another folder"
-        ) from None
     return SiteFolder.open(path)
 
 
@@ -142,7 +142,5 @@ def _from_folder(table: Path, folder: Path) -> str:
 
 def _check_protocols(names: Sequence[str], where: str) -> None:
     for name in set(names) - set(Policy().allow):
-        try:
+        with naming(where):
             find_protocol(name)
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None

@@ -5,7 +5,7 @@ from logging import Logger
 from msgspec.structs import replace
 
 from p2pnb.errors import InputError
-from p2pnb.lab.live.codebook import digests, lanes
+from p2pnb.lab.live.codebook import complete_codebook, digests
 from p2pnb.lab.live.folder import MEMORY, PEERS, SiteFolder
 from p2pnb.lab.point import protocol_for
 from p2pnb.live.cards import CardFolder
@@ -24,10 +24,10 @@ class FolderHost(Host):
         self.folder, self.log = folder, log
         self.name, self.has_table = identity.card.name, folder.config.table is not None
         self.codebook = digests(folder.config.data)
-        self._cards = CardFolder(identity, folder.path / PEERS, log)
+        self.cards = CardFolder(identity, folder.path / PEERS, log)
 
     def contacts(self) -> Contacts:
-        return self._cards.contacts()
+        return self.cards.contacts()
 
     def prepare(self, learner: str, settings: Settings) -> Part:
         # An owner may run what it likes. The guard still stands between its table and the network.
@@ -47,10 +47,10 @@ class FolderHost(Host):
         folder, data = self.folder, self.folder.config.data
         protocol, table = protocol_for(settings, data), folder.table()
         keys, shared = ([], []) if data.partition == "horizontal" else (data.keys, data.shared)
-        codebook = lanes(data, table) if protocol.needs_codebook else None
+        codebook = complete_codebook(data, table) if protocol.needs_codebook else None
         own_settings = replace(settings, policy=folder.config.policy)
         job = Job(own_settings, learner, [], data.partition, data.target, keys, shared, codebook)
         if table is not None:
             protocol.warm_up(job)
-        memory: Memory = {} if table is None else DiskMemory(folder.path / MEMORY, table, data.target)
+        memory = Memory() if table is None else DiskMemory(folder.path / MEMORY, table, data.target)
         return Part(guarded(protocol, folder.config.policy, memory), job, table, folder.test_rows(table))

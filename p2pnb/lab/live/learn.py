@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 from p2pnb.data import inputs
-from p2pnb.errors import InputError, listed
-from p2pnb.lab.experiment import Experiment, load_experiment, naming
-from p2pnb.lab.experiment.document import read_toml
+from p2pnb.errors import InputError, listed, naming
+from p2pnb.lab.experiment import Experiment, load_experiment
+from p2pnb.lab.experiment.document import Document, flatten, read_toml
 from p2pnb.lab.experiment.schema import convert
-from p2pnb.lab.live.codebook import agreed_part, digests
+from p2pnb.lab.live.codebook import agreed_part, contradictions, digests
 from p2pnb.lab.live.folder import CONFIG, SiteFolder
 from p2pnb.lab.live.serve import Order, Report
 from p2pnb.lab.point import Point
@@ -25,6 +25,11 @@ from p2pnb.live.identity import Address
 from p2pnb.live.tls import Contacts
 
 _LOOPBACK_FOR_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class _Varied(msgspec.Struct):
+    sweep: Document = {}
+    cases: list[Document] = []
 
 
 @dataclass(frozen=True)
@@ -65,26 +70,35 @@ class _Owner:
                 return Report({"protocol": order.settings.protocol, "status": "failed", "detail": detail})
 
 
-def learn_live(path: Path, file: Path, out: Path, allow_partial: bool, overwrite: bool) -> Runner:
+def learn_live(path: Path, file: Path, allow_partial: bool) -> Runner:
+    """What will play the experiment at the folder's site, which must be serving."""
     owner = _Owner(SiteFolder.open(path), allow_partial)
     experiment = _experiment(owner.folder, file)
     asyncio.run(owner.knock())
-    runner = Runner(experiment, owner.play, jobs=1, is_remote=True)
-    runner.into(out, overwrite, plots=False)
-    return runner
+    return Runner(experiment, owner.play, jobs=1)
 
 
 def _experiment(folder: SiteFolder, file: Path) -> Experiment:
     """The experiment, on the site's codebook. What it says of `[data]` itself must agree with that."""
     codebook = msgspec.to_builtins(folder.config.data)
     with naming(file):
-        stated = read_toml(file).get("data", {})
+        document = read_toml(file)
+        stated = document.get("data", {})
         merged = codebook | agreed_part(stated) if isinstance(stated, dict) else stated
-        own, theirs = digests(folder.config.data), digests(convert({"data": merged}, Point).data)
-        if differing := [f"data.{key}" for key in own if own[key] != theirs[key]]:
+        if differing := contradictions(folder.config.data, convert({"data": merged}, Point).data):
             raise InputError(
                 f"it differs from the codebook in {folder.path / CONFIG} in {listed(differing)}: "
                 "make them agree, or leave that out here"
             )
+        _check_sweep(convert(document, _Varied))
     test = {"test": stated["test"]} if "test" in stated else {}
     return load_experiment(file, {"data": codebook | test, "learn.learner": folder.identity().card.name})
+
+
+def _check_sweep(varied: _Varied) -> None:
+    for key in (key for part in (varied.sweep, *varied.cases) for key in flatten(part)):
+        if key[0] not in ("name", "seed", "learn") or key == ("learn", "policy"):
+            raise InputError(
+                f"{'.'.join(key)} cannot be varied between real sites: sweep only keys of [learn], "
+                "or simulate it with `p2pnb run`"
+            )

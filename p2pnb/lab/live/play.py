@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from p2pnb.errors import InputError
+from p2pnb.lab.audited import AuditedSimulation
 from p2pnb.lab.point import Point, prepare
-from p2pnb.lab.record import Record, record, simulate
+from p2pnb.lab.record import Record, record, with_audit
 from p2pnb.live.emulation import Emulation
 from p2pnb.live.host import Part
 from p2pnb.live.local import MAX_LOCAL_PEERS, LocalPeer, play_locally
@@ -21,15 +22,13 @@ def play_live(point: Point, base: Path) -> Record:
     prepared = prepare(point, base)
     scenario = prepared.scenario
     _check_emulable(scenario)
-    simulation = Simulation(scenario)
+    simulation = AuditedSimulation(scenario)
     simulated_ms = simulation.run().time_ms
     peers, rehearse = _local_peers(simulation), simulated_ms < REHEARSE_BELOW_MS
     result = record(prepared, play_locally(scenario.job, scenario.seed, peers, rehearse))
+    result.row["simulated_ms"] = simulated_ms
     # The audit needs every table in one place. It reads the simulation, whose messages are the same.
-    audited = simulate(point, base)
-    result.row |= {"rows_exposed": audited.row["rows_exposed"], "simulated_ms": simulated_ms}
-    result.tables["audit"] = audited.tables["audit"]
-    return result
+    return with_audit(result, simulation.audit)
 
 
 def _check_emulable(scenario: Scenario) -> None:

@@ -4,18 +4,19 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from p2pnb.data.config import Source
+from p2pnb.data.config import DataConfig, Source
 from p2pnb.data.dataset import Dataset
+from p2pnb.data.matching import row_keys
 from p2pnb.data.sources import read_rows
-from p2pnb.errors import Failed, InputError
-from p2pnb.lab.live.codebook import check_columns
+from p2pnb.data.table import MemoryTable
+from p2pnb.errors import Failed, InputError, listed
+from p2pnb.lab.live.codebook import check_columns, check_values
 from p2pnb.lab.live.folder import CONFIG, LOG, SiteFolder
 from p2pnb.lab.live.host import FolderHost
 from p2pnb.lab.point import Prepared
@@ -24,15 +25,15 @@ from p2pnb.lab.workers.work import files_of
 from p2pnb.live.connection import Connection
 from p2pnb.live.control import Answer
 from p2pnb.live.frames import Frame, FrameReader, Kind
+from p2pnb.live.host import Part
 from p2pnb.live.lead import Lead
 from p2pnb.live.log import open_log
 from p2pnb.live.server import Server
-from p2pnb.network.job import Settings
+from p2pnb.network.agent import Learnt
+from p2pnb.network.job import Job, Settings
 from p2pnb.network.outcome import Outcome
 from p2pnb.network.topology import TopologyConfig, build_topology
 from p2pnb.sim.scenario import Scenario
-
-_INCOMPLETE = "not every site contributed, and --allow-partial was not given"
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -92,39 +93,45 @@ async def _obey(host: FolderHost, connection: Connection, frame: Frame, frames: 
 async def _learn(host: FolderHost, order: Order, frames: FrameReader) -> Report:
     if order.codebook != host.codebook:
         raise InputError(f"{host.folder.path / CONFIG} has changed since the site started: restart it")
-    lead = Lead(host, frames, order.settings, order.seed)
-    everyone = sorted(host.contacts().cards)
+    everyone = sorted(host.cards.whole_contacts().cards)
     peers = [name for name in everyone if name != host.name]
-    outcome = await lead.conduct(peers, everyone, partial(_check_sites, host, order))
-    if outcome.learnt and len(outcome.learnt.contributors) < len(lead.sites) and not order.allow_partial:
-        absent = set(lead.sites).difference(outcome.learnt.contributors)
-        excuses = dict.fromkeys(absent, "did not contribute") | outcome.excuses
-        outcome = replace(outcome, learnt=None, failure=_INCOMPLETE, excuses=excuses)
-    return await asyncio.to_thread(_report, host, order, lead, outcome, everyone)
+    lead = Lead(host, frames, order.settings, order.seed, order.allow_partial)
+    outcome = await lead.conduct(peers, everyone, partial(_check_sites, host.folder.config.data))
+    return await asyncio.to_thread(_report, host.folder.config.data, order, lead.part, outcome, everyone)
 
 
-def _check_sites(host: FolderHost, order: Order, sites: list[str], present: Mapping[str, Answer]) -> None:
-    """Stop before any site has given anything: a sum without one would bar the sum of all for good."""
-    data = host.folder.config.data
-    if len(present) < len(sites) and data.partition != "horizontal":
-        raise Failed("a join needs every site")
-    if len(present) < len(sites) and not order.allow_partial:
-        raise Failed(_INCOMPLETE)
+def _check_sites(codebook: DataConfig, job: Job, present: Mapping[str, Answer]) -> None:
+    """Stop before any site has given anything."""
+    job.require(present)
     if not present:
         raise Failed("no site with a table takes part: put the sites' cards in peers/")
-    check_columns(data, {site: answer.columns for site, answer in present.items()})
+    check_columns(codebook, {site: answer.columns for site, answer in present.items()})
 
 
-def _report(host: FolderHost, order: Order, lead: Lead, outcome: Outcome, peers: list[str]) -> Report:
+def _report(data: DataConfig, order: Order, part: Part, outcome: Outcome, peers: list[str]) -> Report:
     """The usual record, as far as a Learner can know it: it has no table but its own."""
-    data, part, learnt = host.folder.config.data, lead.part, outcome.learnt
-    test = None
-    if order.test is not None and learnt is not None:
-        inputs = {data.target: False} | (learnt.model.inputs if learnt.model else {})
-        test = read_rows(order.test, inputs, data.bins, data.missing)
-    job = msgspec.structs.replace(part.job, sites=lead.sites)
-    tables = {} if part.table is None else {host.name: part.table}
+    job, test = part.job, None
+    if outcome.learnt is not None:
+        check_values(data, outcome.learnt)
+        if order.test is not None:
+            test = _test_rows(data, order.test, part, outcome.learnt)
+    tables = {} if part.table is None else {job.learner: part.table}
     dataset = Dataset(job.partition, job.target, job.keys, job.shared, tables, test, data.bins, data.missing)
     topology = build_topology(TopologyConfig(), Path(), order.seed, peers)
     result = record(Prepared(Scenario(part.protocol, job, topology), dataset), outcome)
     return Report(result.row, files_of(result))
+
+
+def _test_rows(data: DataConfig, source: Source, part: Part, learnt: Learnt) -> MemoryTable:
+    """Where the sites classified rows of their own, `data.test` can only give those rows' classes."""
+    keys = part.job.joined_on
+    inputs = learnt.model.inputs if learnt.model else dict.fromkeys(keys, False)
+    test = read_rows(source, {data.target: False} | inputs, data.bins, data.missing)
+    if learnt.model is None and (
+        part.test_rows is None or row_keys(test, keys) != row_keys(part.test_rows, keys)
+    ):
+        raise InputError(
+            f"data.test must have the {listed(keys)} of the file that `test` names in this site's {CONFIG}, "
+            "in the same order: correct one of them, or leave data.test out"
+        )
+    return test

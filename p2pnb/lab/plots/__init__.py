@@ -45,9 +45,9 @@ def check_plots(experiment: "Experiment") -> None:
 def draw(results: "Results", spec: PlotSpec, formats: Sequence[str]) -> list[bytes]:
     """One figure as a file of each format: png, svg or pdf."""
     from p2pnb.lab.plots.figure import render
-    from p2pnb.lab.plots.gallery import Sweep
+    from p2pnb.lab.plots.gallery import Charts
 
-    return render(Sweep(results).chart(spec), formats)
+    return render(Charts(results).chart(spec), formats)
 
 
 def draw_all(
@@ -55,9 +55,9 @@ def draw_all(
 ) -> Gallery:
     """The figures asked for, or else the usual ones, and those that the runs' own tables call for."""
     from p2pnb.lab.plots.figure import render
-    from p2pnb.lab.plots.gallery import Sweep
+    from p2pnb.lab.plots.gallery import Charts
 
-    charts, error = Sweep(results).charts(specs)
+    charts, error = Charts(results).charts(specs)
     files = {
         f"plots/{stem}.{ending}": content
         for stem, chart in charts.items()

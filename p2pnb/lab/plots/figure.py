@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from p2pnb.lab.drawing import one_line
+from p2pnb.lab.drawing.picture import one_line
 from p2pnb.lab.plots import marks, scales
 from p2pnb.lab.plots.chart import LONGEST_NAME, Chart, Panel
 from p2pnb.lab.plots.pens import Pen, Pens

@@ -16,7 +16,7 @@ from p2pnb.lab.results import Results
 _MOST_UNASKED_PANELS = 12
 
 
-class Sweep:
+class Charts:
     def __init__(self, results: Results) -> None:
         self._results, self._swept_keys = results, results.manifest.swept_keys
         self._runs = _with_partition(results.runs, results.manifest.config)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from p2pnb.lab.drawing import one_line
+from p2pnb.lab.drawing.picture import one_line
 from p2pnb.lab.plots.chart import LONGEST_NAME, Chart, Curve, Panel
 
 # Okabe and Ito's colours without their yellow, and four of Paul Tol's. Markers back them up.

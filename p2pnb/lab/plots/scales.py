@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from p2pnb.lab.drawing import one_line
+from p2pnb.lab.drawing.picture import one_line
 from p2pnb.lab.plots.chart import Chart
 
 _MOST_CATEGORY_LABELS = 30

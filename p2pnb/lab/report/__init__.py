@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import msgspec
 
-from p2pnb.lab.drawing import one_line, save
+from p2pnb.lab.drawing.picture import one_line, save
 from p2pnb.lab.plots import PlotSpec, draw_all
 from p2pnb.lab.plots.chart import text_of
 from p2pnb.lab.report.runs import chosen_runs, named_runs

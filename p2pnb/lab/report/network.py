@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import networkx as nx
 
-from p2pnb.lab.drawing import layout
+from p2pnb.lab.drawing.layout import layout
 from p2pnb.sim.clock import NS_PER_MS
 from p2pnb.sim.scenario import Scenario
 from p2pnb.sim.trace import Step, Trace

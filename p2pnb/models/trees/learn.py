@@ -9,7 +9,7 @@ import numpy as np
 from p2pnb.data.table import MemoryTable
 from p2pnb.errors import InputError
 from p2pnb.models.classifier import choose
-from p2pnb.models.rules import Method, Rule, RuleSet
+from p2pnb.models.rules import MAX_TRIALS, Method, Rule, RuleSet
 from p2pnb.models.trees.boost import boost
 from p2pnb.models.trees.cases import Attribute, Cases
 from p2pnb.models.trees.drafts import Draft, draft_rules
@@ -17,8 +17,6 @@ from p2pnb.models.trees.grow import grow
 from p2pnb.models.trees.prune import prune, prune_globally
 from p2pnb.models.trees.selection import default_class, ordered_rules, voting_rules
 from p2pnb.models.trees.tree import Tree
-
-MAX_TRIALS = 100
 
 
 @dataclass(frozen=True)

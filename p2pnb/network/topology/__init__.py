@@ -1,27 +1,6 @@
 """Who is linked to whom, how well, and where the sites sit."""
 
 from p2pnb.network.topology.build import LinkSpec, Topology, build_topology
-from p2pnb.network.topology.config import (
-    MAX_LINKS,
-    MAX_PEERS,
-    Bandwidth,
-    Latency,
-    Link,
-    Loss,
-    NodeName,
-    TopologyConfig,
-)
+from p2pnb.network.topology.config import Link, NodeName, TopologyConfig
 
-__all__ = [
-    "MAX_LINKS",
-    "MAX_PEERS",
-    "Bandwidth",
-    "Latency",
-    "Link",
-    "LinkSpec",
-    "Loss",
-    "NodeName",
-    "Topology",
-    "TopologyConfig",
-    "build_topology",
-]
+__all__ = ["Link", "LinkSpec", "NodeName", "Topology", "TopologyConfig", "build_topology"]

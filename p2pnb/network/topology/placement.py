@@ -7,7 +7,7 @@ from random import Random
 
 import networkx as nx
 
-from p2pnb.errors import InputError, listed, suggestion
+from p2pnb.errors import InputError, listed, naming, suggestion
 from p2pnb.network.topology.config import NodeName
 from p2pnb.network.topology.plan import Plan
 
@@ -101,10 +101,8 @@ def _fixed_sites(plan: Plan, sites: Sequence[str], place: Mapping[str, NodeName]
     site_at: dict[int, str] = {}
     for site in sites:
         if site in place or site in directory:
-            try:
+            with naming(f"topology.place.{site}"):
                 node = directory.find(str(place.get(site, site)))
-            except InputError as error:
-                raise InputError(f"topology.place.{site}: {error}") from None
             if site_at.setdefault(node, site) != site:
                 raise InputError(
                     f"topology.place: sites {site_at[node]!r} and {site!r} would both sit on node "

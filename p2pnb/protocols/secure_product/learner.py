@@ -4,12 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from p2pnb.errors import Failed, InputError
+from p2pnb.errors import Failed, InputError, listed
 from p2pnb.models.classifier import choose
 from p2pnb.models.naive_bayes import NaiveBayes, posteriors
 from p2pnb.network.agent import Learnt
 from p2pnb.network.peer import CELL_NS
-from p2pnb.network.wire import Message
 from p2pnb.privacy.disclosure import Disclosure
 from p2pnb.privacy.log_lanes import LogLanes, add
 from p2pnb.protocols.secure_product.messages import Announce, CountClasses, Meet, Met, Score, Train, Trained
@@ -26,7 +25,7 @@ class SecureProduct(Party):
     partitions = ("vertical",)
 
     async def learn(self) -> Learnt:
-        trained = await self.ask_parties(Train())
+        trained = await self.ask_every(self.job.sites, Train())
         rows, lanes = _test_rows(trained), self.lanes(any(party.gaussian for party in trained.values()))
         await self.introduce(lanes)
         priors, others = await self.priors(), [site for site in self.job.sites if site != self.peer.name]
@@ -42,12 +41,6 @@ class SecureProduct(Party):
         opened = [Disclosure(tuple(others), "scores of the rows to classify")] if others else []
         return Learnt(None, self.job.sites, classified=(priors.classes, probabilities.T), opened=opened)
 
-    async def ask_parties(self, request: Message) -> dict:
-        replies = await self.peer.ask_all(self.job.sites, request)
-        if len(replies) < len(self.job.sites):
-            raise Failed("secure-product needs every site")
-        return replies
-
     async def priors(self) -> NaiveBayes:
         if self.peer.name in self.job.sites:
             return (await self.training()).model
@@ -57,14 +50,14 @@ class SecureProduct(Party):
     async def introduce(self, lanes: LogLanes) -> None:
         """Have the parties make masks, and see that they hold the same rows."""
         for _ in range(MAX_MEETINGS):
-            met = await self.ask_parties(Meet(lanes.gaussian))
+            met = await self.ask_every(self.job.sites, Meet(lanes.gaussian))
             if len({party.terms for party in met.values()}) == 1:
                 return _compare(met)
         raise Failed("the parties keep restarting")
 
     async def gather_scores(self, batch: int, lanes: LogLanes) -> list[bytes]:
         for _ in range(MAX_MEETINGS):
-            scores = (await self.ask_parties(Score(batch))).values()
+            scores = (await self.ask_every(self.job.sites, Score(batch))).values()
             if len(terms := {party.terms for party in scores}) == 1 and all(terms):
                 return [party.masked for party in scores]
             await self.introduce(lanes)
@@ -75,21 +68,27 @@ def _test_rows(trained: dict[str, Trained]) -> int:
     for site, party in trained.items():
         if party.flaw:
             raise InputError(f"{NEEDS}, but {site} {party.flaw}: {_FIX}")
-    sizes = {party.test_rows for party in trained.values()}
-    if 0 in sizes or len(sizes) > 1:
+    if lacking := [site for site, party in trained.items() if not party.test_rows]:
         raise InputError(
-            "secure-product pools no model, so every site needs the same rows to classify: "
-            "give data.test or data.holdout"
+            f"secure-product pools no model, so every site needs rows to classify, and there are none at "
+            f"{listed(lacking)}: give data.test or data.holdout, or at a live site `test` in its site.toml"
         )
-    return sizes.pop()
+    return max(party.test_rows for party in trained.values())
 
 
 def _compare(met: dict[str, Met]) -> None:
     for one, other in combinations(met, 2):
-        tags = zip(("keys", "classes for some keys"), met[one].tags[other], met[other].tags[one], strict=True)
-        for what, mine, theirs in tags:
-            if mine != theirs:
-                raise InputError(f"{NEEDS}, but {one} and {other} have different {what}: {_FIX}")
+        keys, classes, test = (
+            a != b for a, b in zip(met[one].tags[other], met[other].tags[one], strict=True)
+        )
+        if keys or classes:
+            what = "keys" if keys else "classes for some keys"
+            raise InputError(f"{NEEDS}, but {one} and {other} have different {what}: {_FIX}")
+        if test:
+            raise InputError(
+                f"the rows to classify at {one} and {other} have different keys, or come in another order: "
+                "make the files that `test` names in their site.toml match row for row"
+            )
 
 
 def _classify(scores: list[bytes], lanes: LogLanes, priors: NaiveBayes, probabilities: np.ndarray) -> bytes:

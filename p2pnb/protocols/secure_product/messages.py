@@ -1,9 +1,11 @@
 """The messages of a secure product, in the order of their use."""
 
-from p2pnb.network.wire import Discreet
-from p2pnb.privacy.masks import (
-    Key,
-)
+from typing import Annotated
+
+from msgspec import Meta
+
+from p2pnb.network.wire import Discreet, Errand
+from p2pnb.privacy.masks import Key
 
 
 class Train(Discreet):
@@ -27,20 +29,17 @@ class Meet(Discreet):
     gaussian: bool
 
 
-class Hello(Discreet):
+class Hello(Errand):
     """From a party to another, and its reply."""
 
     public: Key
-
-    def exchanges(self, reply: object) -> int:
-        return 0
 
 
 class Met(Discreet):
     terms: Key
     """A digest of the parties' keys. Masks cancel only between equal terms."""
-    tags: dict[str, tuple[Key, Key]]
-    """For each other party, hashes of the row keys and of their classes, under the pair's seed."""
+    tags: dict[str, Annotated[list[Key], Meta(min_length=3, max_length=3)]]
+    """For each other party, the three fingerprints of its `Training`, hashed under the pair's seed."""
 
 
 class Score(Discreet):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from p2pnb.data.matching import row_keys
 from p2pnb.data.summary import Summary
 from p2pnb.data.table import MemoryTable
 from p2pnb.errors import InputError, listed
@@ -19,7 +20,7 @@ from p2pnb.privacy.masks import (
     noise_words,
     sign,
 )
-from p2pnb.protocols.counting import Counting, Counts, attributes_of, joined_on
+from p2pnb.protocols.counting import Counting, Counts
 from p2pnb.protocols.secure_product.messages import (
     Announce,
     CountClasses,
@@ -39,8 +40,8 @@ NEEDS = "secure-product needs the same unique keys and classes at every site"
 @dataclass(frozen=True)
 class Training:
     model: NaiveBayes
-    fingerprints: tuple[bytes, bytes]
-    """Of the row keys, and of their classes."""
+    fingerprints: tuple[bytes, ...]
+    """Of the row keys, of their classes, and of the keys of the rows to classify."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,6 @@ class Party(Counting):
         self._keys = KeyPair(peer.secret(KEY_BYTES))
         self._training: Training | None = None
         self._masks: Masks | None = None
-        self.announced: dict[int, bytes] = {}
 
     def lanes(self, gaussian: bool) -> LogLanes:
         return LogLanes(len(self.job.sites), gaussian, self.job.settings.alpha > 0)
@@ -65,7 +65,7 @@ class Party(Counting):
     async def training(self) -> Training:
         """The input layer. Raises `InputError` if the table does not suit."""
         if self._training is None:
-            job, table, keys = self.job, self.table, joined_on(self.job)
+            job, table, keys = self.job, self.table, self.job.joined_on
             if lacking := [name for name in (*keys, job.target) if name not in table.names]:
                 raise InputError(f"has no column {lacking[0]!r}")
             by_key = await self.scan(table, keys, [job.target])
@@ -73,11 +73,13 @@ class Party(Counting):
                 raise InputError(f"has rows whose {listed(keys)} is repeated or missing")
             # Every party has the shared columns, and one of them speaks for all.
             spoken_for = [] if self.peer.name == job.sites[0] else job.shared
-            own = [name for name in attributes_of(table.names, job) if name not in spoken_for]
+            own = [name for name in job.attributes(table.names) if name not in spoken_for]
             summary = await self.scan(table, [job.target], own)
             self._training = Training(
                 NaiveBayes.from_summaries([summary], job.target, job.settings.alpha),
-                await self.peer.compute(by_key.size * CELL_NS, _fingerprints, by_key, keys),
+                await self.peer.compute(
+                    by_key.size * CELL_NS, _fingerprints, by_key, self.peer.test_rows, keys
+                ),
             )
         return self._training
 
@@ -114,8 +116,8 @@ class Party(Counting):
         if self._masks is None or self._masks.terms != terms:
             pairwise = [(sign(name, site), digest(seed, terms)) for site, seed in seeds.items()]
             self._masks = Masks(terms, self.lanes(request.gaussian), self.peer.secret(KEY_BYTES), pairwise)
-        keys, classes = (await self.training()).fingerprints
-        return Met(terms, {site: (digest(seed, keys), digest(seed, classes)) for site, seed in seeds.items()})
+        held = (await self.training()).fingerprints
+        return Met(terms, {site: [digest(seed, each) for each in held] for site, seed in seeds.items()})
 
     @handles
     async def score(self, sender: str, request: Score) -> Scores:
@@ -134,14 +136,14 @@ class Party(Counting):
 
     @handles
     def announce(self, sender: str, request: Announce) -> None:
+        """The paper has every party told the classes. Only the Learner writes them down."""
         self.heed(sender)
-        self.announced[request.batch] = request.classes
 
 
-def _fingerprints(by_key: Summary, keys: Sequence[str]) -> tuple[bytes, bytes]:
-    columns = (by_key.groups[name] for name in keys)
-    rows = digest([(column.values, column.codes.astype("<u4").data) for column in columns])
-    return rows, digest(rows, by_key.values, by_key.cells.astype("<i8", copy=False).data)
+def _fingerprints(by_key: Summary, test: MemoryTable | None, keys: Sequence[str]) -> tuple[bytes, ...]:
+    rows = digest(row_keys(MemoryTable(by_key.groups), keys))
+    classes = digest(rows, by_key.values, by_key.cells.astype("<i8", copy=False).data)
+    return rows, classes, digest(row_keys(test, keys) if test else None)
 
 
 def _seeds(keys: KeyPair, others: dict[str, Hello]) -> dict[str, bytes]:

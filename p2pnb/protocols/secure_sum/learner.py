@@ -41,6 +41,7 @@ class SecureSum(SecureSumSite):
             raise InputError(str(refusal)) from None
         ring, keys, masked = await self.collect()
         contributors = [site for site in self.job.sites if site in masked or site == self.job.learner]
+        self.job.require(contributors)  # Once unmasked, a sum of some sites bars the sum of all.
         agreed = await self.peer.ask_all(masked, Agree(contributors))
         seeds = await self.peer.ask_all(agreed, Unmask())
         seeds |= await self.recover_seeds(ring, keys, masked, seeds)

@@ -2,19 +2,12 @@
 
 from enum import IntEnum
 
-from p2pnb.network.wire import Discreet
+from p2pnb.network.wire import Discreet, Errand
 from p2pnb.privacy.masks import Key
 from p2pnb.privacy.sharing import Share
 
 
-class Step(Discreet):
-    """A request that asks for no counts."""
-
-    def exchanges(self, reply: object) -> int:
-        return 0
-
-
-class Begin(Step):
+class Begin(Errand):
     """Make keys for the ring of all sites but these and the Learner."""
 
     absent: list[str]
@@ -24,11 +17,11 @@ class Ready(Discreet):
     public: Key
 
 
-class Meet(Step):
+class Meet(Errand):
     """Swap offers with your neighbours."""
 
 
-class Offer(Step):
+class Offer(Errand):
     """From a site to a neighbour, and its reply: a public key, and a share of each of two secrets."""
 
     terms: Key
@@ -47,13 +40,13 @@ class Masked(Discreet):
     """The neighbours with which it has no mask."""
 
 
-class Agree(Step):
+class Agree(Errand):
     """Accept that these sites are summed. A site accepts one list, and unmasks nothing without it."""
 
     contributors: list[str]
 
 
-class Check(Step):
+class Check(Errand):
     """From a site to the neighbour that had this key: were you shown this list?"""
 
     public: Key
@@ -72,7 +65,7 @@ class Standing(IntEnum):
     """It lost that key in a restart."""
 
 
-class Unmask(Step):
+class Unmask(Errand):
     """Give up the masks that do not cancel among the contributors."""
 
 
@@ -82,7 +75,7 @@ class Seeds(Discreet):
     """With each neighbour that is no contributor."""
 
 
-class Recover(Step):
+class Recover(Errand):
     """Give your share for each of these neighbours: of its seed if it contributes, else of its key."""
 
     sites: list[str]

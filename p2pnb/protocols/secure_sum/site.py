@@ -49,6 +49,7 @@ class Session:
     masked: Masked | None = None
     agreed: bytes | None = None
     """The digest of the contributors."""
+    contributors: frozenset[str] = frozenset()
     fellows: list[str] = field(default_factory=list)
     """The partners that are contributors."""
     out: bool = False
@@ -145,14 +146,16 @@ class SecureSumSite(Counting):
             return
         if session.agreed or session.out or session.masked is None:
             raise Refusal("it accepts one list of contributors, straight after it has sent its counts")
-        others, hold_together = _read_list(tuple(request.contributors), self.job.learner, session.ring)
-        if len(others) < FEWEST_CONTRIBUTORS:
+        named, hold_together = _read_list(tuple(request.contributors), self.job.learner, session.ring)
+        if len(named) - (self.job.learner in named) < FEWEST_CONTRIBUTORS:
             raise Refusal("there are fewer than two contributors besides the Learner")
-        if self.peer.name not in others or not others.isdisjoint(session.masked.unmet):
+        if self.peer.name not in named or not named.isdisjoint(session.masked.unmet):
             raise Refusal("the list of contributors does not match its masks")
         if not hold_together:
             raise Refusal("too few of the ring's sites are contributors")
-        session.agreed, session.fellows = agreed, [name for name in session.partners if name in others]
+        self.peer.vet_sum(named, final=False)
+        session.agreed, session.contributors = agreed, named
+        session.fellows = [name for name in session.partners if name in named]
 
     @handles
     def check(self, sender: str, request: Check) -> Standing:
@@ -181,6 +184,7 @@ class SecureSumSite(Counting):
                 raise Refusal("a neighbour did not accept the list of contributors")
             if 1 + heard[Standing.SAME] < session.ring.quorum:
                 raise Refusal("too few neighbours are left to confirm the list of contributors")
+            self.peer.vet_sum(session.contributors, final=True)
             session.confirmed = True
         loose = {name: seed for name, seed in session.pairwise.items() if name not in session.fellows}
         return Seeds(session.seed, loose)
@@ -203,9 +207,9 @@ class SecureSumSite(Counting):
 
 @lru_cache(maxsize=4)
 def _read_list(contributors: tuple[str, ...], learner: str, ring: Ring) -> tuple[frozenset[str], bool]:
-    """Those in the ring, and whether they hold together. It is public, so one process works it out once."""
-    others = frozenset(contributors) - {learner}
-    return others, ring.holds_together(others)
+    """The sites, and whether they hold together in the ring. It is public, so a process works it out once."""
+    named = frozenset(contributors)
+    return named, ring.holds_together(named - {learner})
 
 
 def _take(session: Session, name: str, offer: Offer) -> bool:

@@ -1,0 +1,95 @@
+"""Where to put a network's peers on a page."""
+
+import math
+
+import networkx as nx
+import numpy as np
+
+from p2pnb.errors import InputError
+
+MAX_DRAWN_PEERS = 5_000
+MAX_ARRANGED_PEERS = 2_000  # with no coordinates to go by, which takes quadratic time
+
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+
+Positions = dict[str, tuple[float, float]]
+
+
+def layout(graph: nx.Graph) -> Positions:
+    """A place for each peer in the unit square, y upwards, the same every time.
+
+    It is a map if any peer has coordinates. Otherwise distance on the page follows distance in hops.
+    """
+    known = _known_positions(graph)
+    limit = MAX_DRAWN_PEERS if known else MAX_ARRANGED_PEERS
+    if len(graph) > limit:
+        raise InputError(f"{len(graph):,} peers are too many to draw; the limit is {limit:,}")
+    points = _fill_in(graph, known) if known else _arrange(graph)
+    points -= (points.min(axis=0) + points.max(axis=0)) / 2
+    points = points / (np.ptp(points, axis=0).max() or 1) + 0.5
+    return {peer: (x, y) for peer, (x, y) in zip(graph, points.tolist(), strict=True)}
+
+
+def _known_positions(graph: nx.Graph) -> dict[str, np.ndarray]:
+    degrees = nx.get_node_attributes(graph, "degrees")
+    if not degrees:
+        return {peer: np.array(pos) for peer, pos in nx.get_node_attributes(graph, "pos").items()}
+    east, north = np.array(list(degrees.values())).T
+    # A network around the Pacific is cut at Greenwich instead of the date line, if that is far narrower.
+    east = (east + 180) % 360 - 180
+    if np.ptp(east % 360) < 0.7 * np.ptp(east):
+        east %= 360
+    points = np.column_stack([east * math.cos(math.radians(north.mean())), north])
+    return dict(zip(degrees, points, strict=True))
+
+
+def _fill_in(graph: nx.Graph, known: dict[str, np.ndarray]) -> np.ndarray:
+    """Put each peer that has no position among its neighbours, and cut-off groups in a row below."""
+    placed = dict(known)
+    points = np.array(list(known.values()))
+    step = (np.ptp(points, axis=0).max() or 1) / 30
+    corner = points.min(axis=0) - (0, 3 * step)
+    adrift = [group for group in nx.connected_components(graph) if group.isdisjoint(known)]
+    for index, group in enumerate(adrift):
+        row, column = divmod(index, 10)
+        placed[min(group)] = corner + 3 * step * np.array([column, -row])
+    # The first layer is the peers placed so far. Within a layer, networkx's order varies between runs.
+    loose = [peer for layer in list(nx.bfs_layers(graph, list(placed)))[1:] for peer in sorted(layer)]
+    for _ in range(30):
+        for index, peer in enumerate(loose):
+            neighbours = [placed[other] for other in graph[peer] if other in placed]
+            # The nudge keeps a leaf off its parent, and twins off each other.
+            angle, nudge = index * _GOLDEN_ANGLE, step / len(neighbours) ** 2
+            placed[peer] = sum(neighbours) / len(neighbours) + nudge * np.array(
+                [np.cos(angle), np.sin(angle)]
+            )
+    return np.array([placed[peer] for peer in graph])
+
+
+def _arrange(graph: nx.Graph) -> np.ndarray:
+    """Stress majorisation, as networkx's spring layout tangles rings and its Kamada-Kawai is slow."""
+    from scipy.sparse.csgraph import shortest_path
+    from scipy.spatial.distance import cdist
+
+    peers = len(graph)
+    hops = shortest_path(nx.to_scipy_sparse_array(graph, weight=None), unweighted=True)
+    apart = np.isinf(hops)
+    hops[apart] = hops[~apart].max() * 0.7 + 1
+    points = _classical_scaling(hops)
+    weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
+    solve = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / peers)
+    weights *= hops
+    for _ in range(min(300, 60_000 // peers)):
+        pull = weights / (cdist(points, points) + 1e-9)
+        points = solve @ (pull.sum(axis=1, keepdims=True) * points - pull @ points)
+    return points @ np.linalg.svd(points.T @ points).U  # lay the long side across the page
+
+
+def _classical_scaling(distances: np.ndarray) -> np.ndarray:
+    """A rough start by power iteration, shaken so that peers with the same neighbours part."""
+    squares = distances**2
+    inner = squares.mean(axis=0) + squares.mean(axis=1, keepdims=True) - squares - squares.mean()
+    points = shake = np.random.default_rng(0).normal(size=(len(distances), 2))
+    for _ in range(30 if len(distances) > 2 else 0):
+        points = np.linalg.qr(inner @ points).Q
+    return points + 0.01 * shake / math.sqrt(len(distances))
