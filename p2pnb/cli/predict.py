@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from p2pnb.errors import listed
+
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.json", help="A model that a run wrote.")],
@@ -15,4 +17,7 @@ def predict(
     from p2pnb.lab.model_file import SavedModel
 
     saved = SavedModel.read(model)
-    typer.echo(predictions_csv(saved.classifier.classes, saved.probabilities(rows)), nl=False)
+    table, classifier = saved.rows(rows), saved.classifier
+    if absent := [repr(name) for name in classifier.inputs if name not in table]:
+        typer.echo(f"p2pnb: {rows} has no column {listed(absent)}, so those cells count as missing", err=True)
+    typer.echo(predictions_csv(classifier.classes, classifier.probabilities(table)), nl=False)

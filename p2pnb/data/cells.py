@@ -66,7 +66,7 @@ def unmarked(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
     """The numbers as floats, with NaN for any that equals a marker."""
     if markers := number_markers(missing):
         numbers = np.where(np.isin(numbers, np.array(markers, np.result_type(numbers, 0.0))), np.nan, numbers)
-    return numbers.astype(np.float64, copy=False)
+    return numbers.astype(np.result_type(numbers, 0.0), copy=False)
 
 
 def number_markers(missing: Collection[str]) -> list[float]:
@@ -107,7 +107,7 @@ def require_numbers(values: Iterable[str], where: str) -> None:
         if not is_number(value) or float(value) in (np.inf, -np.inf):
             raise InputError(
                 f"{where} is numeric, but holds {value[:60]!r}: write plain numbers such as 1234.5, "
-                "or add that value to data.missing"
+                "leave the cell empty, or add that value to the experiment's data.missing"
             )
 
 
@@ -118,5 +118,6 @@ def range_names(edges: Sequence[float]) -> list[str]:
 
 
 def binned(numbers: np.ndarray, edges: Sequence[float]) -> Labels:
-    codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers))
+    """Edges take the numbers' precision, so that a four-byte 0.1 is at most 0.1."""
+    codes = np.where(np.isnan(numbers), -1, np.searchsorted(np.array(edges, numbers.dtype), numbers))
     return used(labels_of(range_names(edges), codes))

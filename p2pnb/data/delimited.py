@@ -1,11 +1,12 @@
 """CSV and TSV files as people and spreadsheets save them."""
 
+import codecs
 import csv
 import io
-import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import pyarrow.csv
 
 from p2pnb.data.arrow import arrow_column
 from p2pnb.data.cells import labels_of
+from p2pnb.data.decimals import with_decimal_points
 from p2pnb.data.labels import Labels
 from p2pnb.data.reading import Reading
 from p2pnb.data.table import Column, MemoryTable
@@ -25,8 +27,6 @@ MAX_ROW_BYTES = 2**22
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 50
-_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 class _Layout(NamedTuple):
@@ -40,34 +40,38 @@ class _Layout(NamedTuple):
 
 
 def read_delimited(path: Path, reading: Reading) -> tuple[MemoryTable, list[str]]:
-    layout = _layout(path)
-    picked, ignored = reading.pick(layout.header, str(path))
-    table = _parse(path, layout, list(picked))
+    try:
+        layout = _layout(path)
+        picked, ignored = reading.pick(layout.header, str(path))
+        texts = dict(enumerate(_parse(path, layout, list(picked)).columns))
+    except UnicodeDecodeError:
+        raise InputError(
+            f'{path} is not UTF-8 text: save it with that encoding ("CSV UTF-8" in a spreadsheet)'
+        ) from None
+    names = list(picked.values())
+    where = [f"{path}: column {name!r}" for name in names]
+    if layout.delimiter == ";":
+        free = {place: column for place, column in texts.items() if names[place] not in reading.text}
+        texts |= with_decimal_points(free, where)
     cells = [
-        arrow_column(column, name in reading.text, reading.missing, f"{path}: column {name!r}")
-        for name, column in zip(picked.values(), table.columns, strict=True)
+        arrow_column(column, names[place] in reading.text, reading.missing, where[place])
+        for place, column in texts.items()
     ]
     _refuse_repeated_header([layout.header[place].strip() for place in picked], cells, path)
     if layout.spaced_quotes:
         cells = [_unquoted(column, reading) for column in cells]
-    if layout.delimiter == ";":
-        cells = [_with_decimal_points(column, reading) for column in cells]
     return reading.table(picked, cells, str(path)), ignored
 
 
 def _layout(path: Path) -> _Layout:
     """Find the delimiter and the header from the first lines."""
     with pa.input_stream(path) as stream:
-        head = stream.read(MAX_ROW_BYTES)
-    text = io.TextIOWrapper(io.BytesIO(head), encoding="utf-8", errors="surrogateescape", newline="")
-    lines = list(islice(text, 4 * _SAMPLE_ROWS))
+        head, _ = codecs.utf_8_decode(stream.read(MAX_ROW_BYTES))  # It may end within a character.
+    lines = list(islice(io.StringIO(head, newline=""), 4 * _SAMPLE_ROWS))
     layouts = [layout for delimiter in _DELIMITERS if (layout := _try_delimiter(lines, delimiter))]
     if not layouts:
         raise InputError(f"{path} is empty, or its first line is no header: it needs a header and rows")
-    best = max(layouts, key=lambda layout: layout.fit)
-    if re.search("[\0\udc80-\udcff]", "".join(best.header)):
-        raise _not_utf8(path)
-    return best
+    return max(layouts, key=lambda layout: layout.fit)
 
 
 def _try_delimiter(lines: list[str], delimiter: str) -> _Layout | None:
@@ -78,7 +82,7 @@ def _try_delimiter(lines: list[str], delimiter: str) -> _Layout | None:
     # A title or a note above the header fills one cell.
     wide = (entry for entry in rows if width > 1 and sum(bool(cell.strip()) for cell in entry[0]) > 1)
     header, line = next(wide, rows[0])
-    end_bytes = len("".join(lines[:line]).encode(errors="surrogateescape"))
+    end_bytes = len("".join(lines[:line]).encode())
     spaced = any(f'{delimiter} "' in line for line in lines)
     return _Layout((len(header) > 1, agreeing / len(rows), width), delimiter, header, end_bytes, spaced)
 
@@ -95,37 +99,52 @@ def _filled_rows(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], 
 def _parse(path: Path, layout: _Layout, places: list[int]) -> pa.Table:
     """The rows below the header, with each column as a dictionary of text."""
     names = [str(place) for place in range(len(layout.header))]
+    cells = pa.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+        include_columns=[names[place] for place in sorted({*places, len(names) - 1})],
+        check_utf8=False,  # Checking the distinct cells is quicker.
+    )
+
+    def read(on_ragged: Callable[[pa.csv.InvalidRow], str] | None) -> pa.Table:
+        # A thread that is left holding a Python function can abort the process as it exits.
+        blocks = pa.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES, use_threads=not on_ragged)
+        rows = pa.csv.ParseOptions(
+            delimiter=layout.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=len(names) > 1,
+            invalid_row_handler=on_ragged,
+        )
+        with pa.input_stream(path) as stream:
+            stream.read(layout.header_end_bytes)
+            table = pa.csv.read_csv(stream, blocks, rows, cells)
+        for chunk in (chunk for column in table.columns for chunk in column.chunks):
+            chunk.dictionary.validate(full=True)
+        return table
+
+    try:
+        table = read(None)
+    except pa.ArrowInvalid:
+        table = _without_blank_rows(read, path, layout.delimiter)
+    _refuse_open_quote(table, layout, path)
+    return table.select([names[place] for place in places])
+
+
+def _without_blank_rows(read: Callable[..., pa.Table], path: Path, delimiter: str) -> pa.Table:
+    """Read a file that has a flaw. Blank rows of the wrong length are skipped, and the rest explained."""
     ragged = []
 
     def skip_if_blank(row: pa.csv.InvalidRow) -> str:
-        if not row.text.replace(layout.delimiter, "").strip():
+        if not row.text.replace(delimiter, "").strip():
             return "skip"
         ragged.append(row)
         return "error"
 
-    rows = pa.csv.ParseOptions(
-        delimiter=layout.delimiter,
-        newlines_in_values=True,
-        ignore_empty_lines=len(names) > 1,
-        invalid_row_handler=skip_if_blank,
-    )
-    cells = pa.csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
-        include_columns=[names[place] for place in sorted({*places, len(names) - 1})],
-        check_utf8=False,
-    )
+    with pa.input_stream(path) as stream:
+        deque(codecs.iterdecode(iter(partial(stream.read, MAX_ROW_BYTES), b""), "utf-8"), maxlen=0)
     try:
-        with pa.input_stream(path) as stream:
-            stream.read(layout.header_end_bytes)
-            # Under this name the encoding is checked a block at a time, which is quicker than by cell.
-            blocks = pa.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES, encoding="utf-8-sig")
-            table = pa.csv.read_csv(stream, blocks, rows, cells)
-    except UnicodeDecodeError:
-        raise _not_utf8(path) from None
+        return read(skip_if_blank)
     except pa.ArrowInvalid as error:
         raise _explain(error, ragged, path) from None
-    _refuse_open_quote(table, layout, path)
-    return table.select([names[place] for place in places])
 
 
 def _refuse_open_quote(table: pa.Table, layout: _Layout, path: Path) -> None:
@@ -150,10 +169,6 @@ def _explain(error: Exception, ragged: list[pa.csv.InvalidRow], path: Path) -> I
     )
 
 
-def _not_utf8(path: Path) -> InputError:
-    return InputError(f'{path} is not UTF-8 text: save it with that encoding ("CSV UTF-8" in a spreadsheet)')
-
-
 def _refuse_repeated_header(header: list[str], cells: list[Column], path: Path) -> None:
     repeats = np.ones(len(cells[0]) if cells else 0, bool)
     for name, column in zip(header, cells, strict=True):
@@ -169,12 +184,3 @@ def _unquoted(column: Column, reading: Reading) -> Column:
         return column
     values = [value[1:-1] if value[0] == value[-1] == '"' else value for value in column.values]
     return labels_of(values, column.codes, reading.missing)
-
-
-def _with_decimal_points(column: Column, reading: Reading) -> Column:
-    """Spreadsheets separate by semicolons where 1.5 is written 1,5. A lone 1,500 stays in doubt."""
-    if not isinstance(column, Labels) or not all(map(_COMMA_NUMBER.fullmatch, column.values)):
-        return column
-    if all(_MAYBE_THOUSANDS.fullmatch(value) for value in column.values if "," in value):
-        return column
-    return labels_of([value.replace(",", ".") for value in column.values], column.codes, reading.missing)

@@ -1,9 +1,8 @@
 """Settling which columns are numbers and which are categories, across all sites."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from itertools import chain, filterfalse
+from itertools import filterfalse
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from p2pnb.data.cells import MANY_VALUES, as_labels, as_numbers, has_leading_zer
 from p2pnb.data.config import DataConfig, cell_text
 from p2pnb.data.labels import Labels
 from p2pnb.data.sources import Opened, in_database
+from p2pnb.data.spelling import check_spelling, holdings, values_at
 from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import InputError, suggestion
 
@@ -21,7 +21,6 @@ _DRESSED_NUMBER = re.compile(
 )
 _DRESSING = re.compile(r"[^0-9.\s+-]|\d\s\d{3}|\d-$")
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
-_EMPTY_ENDING = re.compile(r"(?<=[0-9])(\.0+| 00:00:00)$")
 
 
 def settle(config: DataConfig, sites: Sequence[Opened]) -> list[Table]:
@@ -39,8 +38,8 @@ def settle(config: DataConfig, sites: Sequence[Opened]) -> list[Table]:
             numeric.add(name)
         if name in config.categories:
             _check_categories(name, held, config.categories[name])
-        elif name not in numeric and name not in config.bins:
-            check_spelling(name, held, strict=name == config.target)
+        elif name not in numeric and name not in config.bins and (len(held) > 1 or name == config.target):
+            check_spelling(name, holdings(held, name), strict=name == config.target)
     return [_typed(site, numeric, config.missing) for site in sites]
 
 
@@ -60,12 +59,6 @@ def _typed(site: Opened, numeric: set[str], missing: list[str]) -> Table:
 
 def _where(name: str, site: Opened) -> str:
     return f"{site.origin}: column {name!r}"
-
-
-def _values(site: Opened, name: str) -> list[str]:
-    if isinstance(site.table, MemoryTable):
-        return as_labels(site.table[name]).values
-    return site.table.summarise([], [name]).values[name]
 
 
 def _examples(site: Opened, name: str) -> list[str]:
@@ -124,7 +117,10 @@ def _check_not_identifier(name: str, sites: Sequence[Opened], examples: int) -> 
     # The bounds nearly always decide, which spares fetching the values from a database.
     if sum(distinct) < enough:
         return
-    if max(distinct) >= enough or len({value for site in sites for value in _values(site, name)}) >= enough:
+    if (
+        max(distinct) >= enough
+        or len({value for site in sites for value in values_at(site.table, name)}) >= enough
+    ):
         raise InputError(
             f"{_where(name, sites[0])} looks like an identifier or free text, since nearly all its cells "
             "differ: list it in data.ignore or data.keys, or to learn from it in data.categorical or "
@@ -153,39 +149,8 @@ def _check_target(name: str, sites: Sequence[Opened]) -> None:
 def _check_categories(name: str, sites: Sequence[Opened], categories: list[str]) -> None:
     allowed = set(categories)
     for site in sites:
-        for value in filterfalse(allowed.__contains__, _values(site, name)):
+        for value in filterfalse(allowed.__contains__, values_at(site.table, name)):
             raise InputError(
                 f"{_where(name, site)} holds {value[:60]!r}, which data.categories does not list for it: "
                 f"add it there, or {suggestion(value, categories)}"
             )
-
-
-def _plain(value: str) -> str:
-    """What is left of a value without the differences that come from how it was typed or saved."""
-    value = value.casefold() if value.isascii() else unicodedata.normalize("NFC", value.casefold())
-    return _EMPTY_ENDING.sub("", value) if value.endswith((".0", "00")) else value
-
-
-def check_spelling(name: str, sites: Sequence[Opened], strict: bool) -> None:
-    """Refuse two spellings of one value. Unless `strict`, a site that uses both shows that they differ."""
-    if len(sites) == 1 and not strict:
-        return
-    lists = [_values(site, name) for site in sites]
-    if not strict and all(values == lists[0] for values in lists):
-        return
-    spellings: dict[str, str] = {}
-    for value in dict.fromkeys(chain.from_iterable(lists)):
-        other = spellings.setdefault(_plain(value), value)
-        if other == value:
-            continue
-        if not strict and any(len(set(map(_plain, values))) < len(values) for values in lists):
-            return
-        first, second = (
-            next(s for s, held in zip(sites, lists, strict=True) if v in held) for v in (other, value)
-        )
-        how = "letter case" if value.casefold() == other.casefold() else "how they are written"
-        where = "" if first is second else f" in {first.origin}"
-        raise InputError(
-            f"column {name!r} has {other!r}{where} and {value!r} in {second.origin}, which differ "
-            f"only in {how}: spell them alike, or list all the column's values in data.categories"
-        )

@@ -1,6 +1,7 @@
 """Checks that the sites' columns fit the partition and the names in the config."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from p2pnb.data.config import DataConfig, Partition
 from p2pnb.data.sources import Opened
@@ -15,6 +16,13 @@ def stacks(partition: Partition, columns: Mapping[str, Iterable[str]]) -> list[l
     for site, names in columns.items():
         groups.setdefault(frozenset(names), []).append(site)
     return list(groups.values())
+
+
+def unjoined(config: DataConfig, columns: Sequence[Collection[str]]) -> list[str]:
+    """The columns of `keys` and `shared` that only one of several stacks has."""
+    groups = stacks(config.partition, {str(place): names for place, names in enumerate(columns)})
+    holders = Counter(name for group in groups for name in columns[int(group[0])])
+    return [name for name in (*config.keys, *config.shared) if holders[name] == 1 < len(groups)]
 
 
 def check_letter_case(config: DataConfig, sites: Iterable[Opened]) -> None:

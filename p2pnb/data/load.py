@@ -12,9 +12,11 @@ from p2pnb.data import layout, split, synthetic
 from p2pnb.data.config import DataConfig, Source, Synthetic, as_source
 from p2pnb.data.dataset import Dataset
 from p2pnb.data.holdout import held_counts, hold_out
-from p2pnb.data.kinds import check_spelling, settle
+from p2pnb.data.kinds import settle
+from p2pnb.data.labels import union
 from p2pnb.data.reading import Reading
 from p2pnb.data.sources import Opened, Stamp, locate, open_source, read_rows, stamp
+from p2pnb.data.spelling import check_new_rows, values_at
 from p2pnb.data.table import MemoryTable, Table, column_types
 from p2pnb.errors import InputError
 from p2pnb.seeds import stream_seed
@@ -24,7 +26,7 @@ def load_dataset(config: DataConfig, base: Path, sites: Sequence[str], seed: int
     """Read, check and divide the data. `sites` are the final names, in order; paths start at `base`."""
     random = np.random.default_rng(stream_seed(seed, "data"))
     horizontal = config.partition == "horizontal"
-    keys, shared = (config.keys, config.shared) if config.sites and not horizontal else ([], [])
+    keys, shared = list[str](), list[str]()
     tables: Sequence[Table]
     if config.synthetic and horizontal:
         tables, test = _synthetic_rows(config, config.synthetic, len(sites), random)
@@ -34,7 +36,11 @@ def load_dataset(config: DataConfig, base: Path, sites: Sequence[str], seed: int
         tables = synthetic.linked(config.synthetic, rows, config.target, random)
         tables, test = _held_out(config, tables, shared, random)
     elif config.sites:
-        tables, test = _held_out(config, _read(config, base), [*keys, *shared], random)
+        tables = _read(config, base)
+        if not horizontal:
+            config, tables = _with_blanks_kept(config, tables, base)
+            keys, shared = config.keys, config.shared
+        tables, test = _held_out(config, tables, [*keys, *shared], random)
     else:
         (whole,), test = _held_out(config, [_read(config, base)[0].load()], [], random)
         tables, keys = _divided(config, whole.load(), len(sites), random)
@@ -42,7 +48,7 @@ def load_dataset(config: DataConfig, base: Path, sites: Sequence[str], seed: int
         inputs = column_types(*(tables[:1] if horizontal else tables))
         if not config.sites:
             inputs = {name: numeric for name, numeric in inputs.items() if name not in keys}
-        test = _test_rows(config, inputs, tables if config.sites else tables[:1], base)
+        test = _test_rows(config, inputs, tables[:1] if horizontal and not config.sites else tables, base)
     named = dict(zip(sites, tables, strict=True))
     return Dataset(config.partition, config.target, keys, shared, named, test, config.bins, config.missing)
 
@@ -106,6 +112,29 @@ def _read_afresh(config: DataConfig, base: Path) -> Sequence[Table]:
     return settle(config, opened)
 
 
+def _with_blanks_kept(
+    config: DataConfig, tables: Sequence[Table], base: Path
+) -> tuple[DataConfig, Sequence[Table]]:
+    """A blank key costs its row, but as in SQL it must not where no other table has that column."""
+    idle = [
+        name
+        for name in layout.unjoined(config, [table.names for table in tables])
+        if any(
+            name in table.names and table.summarise([name], []).rows.sum() < len(table) for table in tables
+        )
+    ]
+    if not idle:
+        return config, tables
+    config = msgspec.structs.replace(
+        config,
+        keys=[name for name in config.keys if name not in idle],
+        shared=[name for name in config.shared if name not in idle],
+        ignore=[*config.ignore, *(name for name in config.keys if name in idle)],
+        categorical=[*config.categorical, *(name for name in config.shared if name in idle)],
+    )
+    return config, _read(config, base)
+
+
 def _held_out(
     config: DataConfig, tables: Sequence[Table], links: list[str], random: np.random.Generator
 ) -> tuple[Sequence[Table], MemoryTable | None]:
@@ -144,10 +173,24 @@ def _synthetic_rows(
 def _test_rows(
     config: DataConfig, inputs: dict[str, bool], tables: Sequence[Table], base: Path
 ) -> MemoryTable:
-    test = read_rows(config.test, inputs, config.bins, config.missing, base)
+    renames = (
+        pair for source in (config.file, *config.sites.values()) if source for pair in source.rename.items()
+    )
+    former = {old: new for old, new in renames if new in inputs and old not in inputs}
+    test = read_rows(config.test, inputs | dict.fromkeys(former, False), config.bins, config.missing, base)
     if not len(test):
         raise InputError("data.test has no rows: add some, or remove the key")
-    if config.target in test and config.target not in config.categories:
-        sites = [Opened(table, "the sites' tables", []) for table in tables if config.target in table.names]
-        check_spelling(config.target, [*sites, Opened(test, "data.test", [])], strict=False)
-    return test
+    for old, new in former.items():
+        if old in test and new not in test:
+            raise InputError(
+                f"data.test has no column {new!r}, but has its earlier name: "
+                f'write test = {{ file = "...", rename = {{ "{old}" = "{new}" }} }}'
+            )
+    known = {
+        name: config.categories.get(name)
+        or union([values_at(table, name) for table in tables if name in table.names])
+        for name, is_numeric in inputs.items()
+        if not is_numeric and name in test and name not in config.keys
+    }
+    check_new_rows(test, "data.test", known)
+    return test.select([name for name in test.names if name in inputs])

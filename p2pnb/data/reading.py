@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
+import numpy as np
 
 from p2pnb.data.cells import as_labels, as_numbers, binned, used
 from p2pnb.data.config import DataConfig, Source, cell_text
@@ -72,11 +73,12 @@ class Reading(msgspec.Struct, frozen=True):
 
     def _declared(self, named: dict[int, str], origin: str) -> dict[int, str]:
         declared = self.text | self.numeric
-        absent = {name.casefold(): name for name in sorted(declared - set(named.values()))}
+        absent = {_letters(name): name for name in sorted(declared - set(named.values()))}
         for name in named.values():
-            if name not in declared and (meant := absent.get(name.casefold())):
+            if name not in declared and (meant := absent.get(_letters(name))):
                 raise InputError(
-                    f"{origin}: column {name!r} differs in letter case from {meant!r}: rename it"
+                    f"{origin}: column {name!r} differs only in letter case or marks from {meant!r}: "
+                    "rename it"
                 )
         picked = {place: name for place, name in named.items() if name in declared}
         if not picked:
@@ -119,4 +121,8 @@ class Reading(msgspec.Struct, frozen=True):
             return column
         numbers = as_numbers(column, self.missing, f"{origin}: column {name!r}")
         edges = dict(self.bins).get(name)
-        return binned(numbers, edges) if edges else numbers
+        return binned(numbers, edges) if edges else numbers.astype(np.float64, copy=False)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold())) or name

@@ -41,6 +41,7 @@ class Moments(msgspec.Struct, array_like=True, frozen=True):
         return Moments(count, mean, between + np.bincount(index, share * parts.variance, size))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # The model refuses what overflows.
 def _mean_and_variance(
     numbers: np.ndarray, index: np.ndarray, share: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:

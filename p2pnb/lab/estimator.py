@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from p2pnb.data.cells import binned
 from p2pnb.data.config import cell_text
 from p2pnb.data.split import unused_name
 from p2pnb.errors import Failed, InputError, suggestion
@@ -48,7 +49,7 @@ class Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _probabilities(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.probabilities(self._frame(X))
+        return self.model_.classifier.probabilities(self.model_.rows(self._frame(X)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Rows by `classes_`."""
@@ -76,7 +77,13 @@ class LearntClassifier(Classifying):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. Classes are compared as text, as they were when the sites learnt them."""
-        truth = pd.Series(np.ravel(y)).map(cell_text).to_numpy(object)
+        given, edges = pd.Series(np.ravel(y)), self.model_.bins.get(self.model_.classifier.target)
+        is_binned = edges and given.dtype.kind in "iuf"
+        truth = (
+            binned(given.to_numpy(float), edges).text()
+            if is_binned
+            else given.map(cell_text).to_numpy(object)
+        )
         predicted = np.array(self.model_.classifier.classes, object)[choose(self._probabilities(X))]
         check_consistent_length(truth, predicted)
         return float(np.average(truth == predicted, weights=sample_weight))
@@ -110,7 +117,7 @@ def chosen_columns(chosen: Any, names: list[str]) -> list[str]:
         return [] if chosen is None else [known[column] for column in chosen]
     except KeyError as error:
         raise InputError(
-            f"categorical: there is no column {error}; {suggestion(str(error), names)}"
+            f"categorical: there is no column {error}; {suggestion(str(error.args[0]), names)}"
         ) from None
 
 

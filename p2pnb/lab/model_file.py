@@ -7,9 +7,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from p2pnb.data.sources import read_rows
+from p2pnb.data.spelling import check_new_rows
+from p2pnb.data.table import MemoryTable
 from p2pnb.errors import InputError, listed
 from p2pnb.models.classifier import Classifier
 
@@ -36,9 +37,13 @@ class SavedModel:
     bins: dict[str, list[float]]
     missing: list[str]
 
-    def probabilities(self, rows: Any) -> np.ndarray:
-        """Rows by classes, for a file or DataFrame that is read as the training rows were."""
-        return self.classifier.probabilities(read_rows(rows, self.classifier.inputs, self.bins, self.missing))
+    def rows(self, source: Any) -> MemoryTable:
+        """A file or DataFrame to classify, read as the training rows were."""
+        rows = read_rows(source, self.classifier.inputs, self.bins, self.missing)
+        check_new_rows(
+            rows, str(source) if isinstance(source, Path) else "the new rows", self.classifier.values
+        )
+        return rows
 
     def to_json(self) -> dict[str, Any]:
         reading = {key: value for key, value in (("bins", self.bins), ("missing", self.missing)) if value}

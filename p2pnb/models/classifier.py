@@ -21,6 +21,10 @@ class Classifier(Protocol):
     def inputs(self) -> dict[str, bool]:
         """Each column that the model reads, and whether it is numeric."""
 
+    @property
+    def values(self) -> dict[str, list[str]]:
+        """The values that it knows of each column of text."""
+
     def probabilities(self, rows: MemoryTable) -> np.ndarray:
         """Rows by classes. A column that `rows` lacks counts as missing."""
 

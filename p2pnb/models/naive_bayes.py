@@ -12,10 +12,12 @@ from p2pnb.data.exact import multiply, sum_by
 from p2pnb.data.labels import Labels, positions
 from p2pnb.data.summary import Moments, Summary
 from p2pnb.data.table import MemoryTable, packed, packs
-from p2pnb.errors import Failed
+from p2pnb.errors import Failed, InputError
 
 VARIANCE_FLOOR = 1e-9
 """No class's variance is taken to be below this share of its column's overall variance."""
+
+LARGEST_NUMBER = 1e150
 
 _BLOCK_ROWS = 1 << 15
 _PACKED_VALUES = 4096
@@ -101,12 +103,24 @@ class NaiveBayes:
                 counts = np.zeros((len(part.rows), len(part.values[name])), count.dtype)
                 counts[in_class, value] = count
                 attributes[name] = Categorical(part.values[name], counts)
-            attributes.update(part.moments)
+            for name, moments in part.moments.items():
+                if not (np.abs(moments.mean) + np.sqrt(moments.variance) < LARGEST_NUMBER).all():
+                    raise InputError(
+                        f"column {name!r} has numbers past {LARGEST_NUMBER:.0e}, too large to square: "
+                        "add any marker to data.missing, or list the column in data.categorical"
+                    )
+                attributes[name] = moments
         return cls(target, float(alpha), first.groups[target].values, first.rows, attributes)
 
     @property
     def inputs(self) -> dict[str, bool]:
         return {name: isinstance(attribute, Moments) for name, attribute in self.attributes.items()}
+
+    @property
+    def values(self) -> dict[str, list[str]]:
+        return {
+            name: known.values for name, known in self.attributes.items() if isinstance(known, Categorical)
+        }
 
     @property
     def log_priors(self) -> np.ndarray:

@@ -224,6 +224,14 @@ class PooledRules(msgspec.Struct, frozen=True, tag_field="kind", tag="rules"):
     def inputs(self) -> dict[str, bool]:
         return {condition.column: condition.operator != "=" for condition in self._conditions()}
 
+    @property
+    def values(self) -> dict[str, list[str]]:
+        found: dict[str, set[str]] = {}
+        for condition in self._conditions():
+            if isinstance(condition.value, str):
+                found.setdefault(condition.column, set()).add(condition.value)
+        return {name: sorted(values) for name, values in found.items()}
+
     def _conditions(self) -> Iterator[Condition]:
         return (condition for rule_set in self.rule_sets for condition in rule_set.conditions())
 

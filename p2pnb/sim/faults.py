@@ -30,6 +30,10 @@ class Faults:
         self._churned: set[Part] = set()
         self._cuts: list[set[Host]] = []
         self._random = Random(stream_seed(simulation.scenario.seed, "churn"))
+        self._changed_ns = 0
+        self._sides: dict[Host, Host] = {}
+        """For each host, one host of the part of the network that the script leaves it in."""
+        simulation.transport.parted_since_ns = self._parted_since_ns
 
     def begin(self) -> None:
         """Apply what holds at time zero, and schedule the rest."""
@@ -75,8 +79,26 @@ class Faults:
             self._cuts = [*self._cuts, {hosts[str(name)] for name in change.cut}] if change.cut else []
             for link in self._links():
                 self._update_link(link)
+        self._changed_ns, self._sides = self._simulation.clock.now, {}
         self._simulation.routes.forget()
         self._simulation.transport.retry_stuck(at_once=True)
+
+    def _parted_since_ns(self, one: Host, other: Host) -> int | None:
+        """If the script alone keeps two hosts apart, its last change. Churn must not renew their patience."""
+        if one not in self._sides:
+            self._sides[one], reached = one, [one]
+            for host in reached:
+                for link in host.links.values():
+                    if link.to not in self._sides and not self._is_severed(link, self._scripted):
+                        self._sides[link.to] = one
+                        reached.append(link.to)
+        return None if self._sides.get(other) is self._sides[one] else self._changed_ns
+
+    def _is_severed(self, link: Link, held: set[Part]) -> bool:
+        one, other = link.back.to, link.to
+        return not held.isdisjoint((one, other, link)) or any(
+            (one in group) != (other in group) for group in self._cuts
+        )
 
     def _tuned(self, change: LinkChange) -> Link:
         """The link, added if it is new, with the figures that the change states."""
@@ -103,11 +125,8 @@ class Faults:
         else:
             self._update_host(part)
 
-    def _is_held(self, part: Part) -> bool:
-        return part in self._scripted or part in self._churned
-
     def _update_host(self, host: Host) -> None:
-        down = self._is_held(host)
+        down = host in self._scripted or host in self._churned
         if down == (host.down_since_ns is not None):
             return
         if down:
@@ -118,13 +137,7 @@ class Faults:
             self._update_link(link)
 
     def _update_link(self, link: Link) -> None:
-        one, other = link.back.to, link.to
-        up = (
-            one.down_since_ns is None
-            and other.down_since_ns is None
-            and not self._is_held(link)
-            and all((one in group) == (other in group) for group in self._cuts)
-        )
+        up = not (self._is_severed(link, self._scripted) or self._is_severed(link, self._churned))
         if up and not link.up:
             self._simulation.link_returned(link)
         elif link.up and not up:

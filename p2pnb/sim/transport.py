@@ -87,6 +87,7 @@ class Transport:
         self.last_failure_ns = 0
         self.deliver: Callable[[Letter], None]
         self.drop: Callable[[Letter], None]
+        self.parted_since_ns: Callable[[Host, Host], int | None]
         self._clock, self._loop, self._routes = clock, loop, routes
         self._patience_ns, self._random = patience_ns, random
         self._stuck: dict[_Stuck, None] = {}
@@ -163,8 +164,10 @@ class Transport:
 
     def _wait_for_route(self, stuck: _Stuck) -> None:
         # With no route now, there has been none since a link last failed, or the target did.
-        down_since_ns = stuck.letter.target.down_since_ns
-        since_ns = self.last_failure_ns if down_since_ns is None else down_since_ns
+        source, target = stuck.letter.sender.host, stuck.letter.target
+        since_ns = self.last_failure_ns if target.down_since_ns is None else target.down_since_ns
+        if (parted_ns := self.parted_since_ns(source, target)) is not None:
+            since_ns = min(since_ns, parted_ns)
         self._stuck[stuck] = None
         self._loop.call_at_ns(since_ns + self._patience_ns, self._lose_patience, stuck)
 

@@ -42,6 +42,26 @@ def test_saved_forms_give_the_clean_table(form, write, read):
     assert read(write(SAVED[form])) == TABLE
 
 
+def test_decimal_commas_are_for_numbers_and_never_for_names(write, read, load):
+    name = write("k;x;y;class\n1,2;1,2;0,5;a\n3;?;?;a\n")
+    assert read(name, categorical=["k"], missing=["?"]) == {
+        "k": ["1,2", "3"],
+        "x": [1.2, None],
+        "y": [0.5, None],
+        "class": ["a", "a"],
+    }
+    assert read(write("x;y;class\n1.500;21.5;a\n"))["x"] == [1.5]
+    with pytest.raises(InputError, match=r"'1,2' in .* and '1\.2' in"):
+        load(
+            sites={"a": write("k;class\n1,2;a\n"), "b": write("k,class\n1.2,a\n", "b.csv")}, categorical=["k"]
+        )
+
+
+def test_a_four_byte_number_on_an_edge_falls_where_its_digits_do(read):
+    frame = pd.DataFrame({"x": np.array([0.1, 0.2], np.float32), "class": "a"})
+    assert read(frame, bins={"x": [0.1]})["x"] == ["<=0.1", ">0.1"]
+
+
 def test_other_formats_give_the_same_table(write, read, tmp_path):
     frame = pd.DataFrame(TABLE, index=[5, 9, 2])
     frame.to_parquet(tmp_path / "plain.parquet")
@@ -64,6 +84,8 @@ def test_other_formats_give_the_same_table(write, read, tmp_path):
         (CLEAN.replace("1.5", "1,5"), "has 4 cells, but the header has 3"),
         (CLEAN.replace("1.5", '"1,5"'), "decimal comma"),
         ("x;class\n1,500;a\n2,250;b\n", "thousands separator"),
+        ("x;y;class\n1.500;21,5;a\n800;22,5;a\n", "'1.500', whose point may be a thousands separator"),
+        ("x;class\n1.500;a\n800;a\n", "thousands separator"),
         ("x,class\n5%,a\n7%,b\n", "symbol"),
         ("x,class\n5,a\n(7.5),b\n3-,b\n", "symbol"),
         ("x,class\np,a\nK\xf6ln,b,c\n".encode("cp1252"), "not UTF-8"),

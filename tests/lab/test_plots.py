@@ -17,7 +17,7 @@ from p2pnb.lab.plots import PlotSpec, draw_all
 from p2pnb.lab.plots.columns import KNOWN, label
 from p2pnb.lab.plots.curves import chart_of
 from p2pnb.lab.plots.figure import figure_of, render
-from p2pnb.lab.plots.gallery import Sweep
+from p2pnb.lab.plots.gallery import Charts
 from p2pnb.lab.plots.pens import looks
 from p2pnb.lab.plots.scales import wants_log
 
@@ -109,7 +109,7 @@ def test_formulas_follow_the_protocol_and_the_partition_and_not_the_measurement(
     sweep = {"data.partition": ["horizontal", "vertical"], PROTOCOL: protocols, PEERS: [3, 5]}
     results = p2pnb.run(experiment(sweep), jobs=1)
     results.runs["exchanges"] = 0
-    chart = Sweep(results).chart(PlotSpec("sites", "exchanges"))
+    chart = Charts(results).chart(PlotSpec("sites", "exchanges"))
     assert [(curve.formula, list(curve.points["formula"])) for curve in chart.curves] == [
         *[("n", [3, 5]), ("3nr", [9, 15]), ("n", [3, 5]), ("n", [3, 5])],
         *[("n", [3, 5]), ("3nr", [27, 45]), ("3n", [9, 15]), ("n", [3, 5])],
@@ -139,7 +139,7 @@ def test_a_log_scale_loses_no_zero():
 
 
 def test_no_legend_covers_a_panel(folder):
-    figure = figure_of(Sweep(p2pnb.Results(folder)).chart(PlotSpec(PEERS, "time_ms")))
+    figure = figure_of(Charts(p2pnb.Results(folder)).chart(PlotSpec(PEERS, "time_ms")))
     legends = [*figure.legends, *(axes.get_legend() for axes in figure.axes)]
     assert len(legends) == 3
     for legend in legends:
@@ -188,7 +188,7 @@ def test_a_sweep_gets_time_and_messages_with_the_same_bytes_every_time(folder):
 
 def test_a_single_gossip_run_gets_its_sites_and_its_coverage():
     results = p2pnb.run(experiment(learn={"protocol": "gossip"}))
-    charts, _ = Sweep(results).charts([])
+    charts, _ = Charts(results).charts([])
     assert list(charts) == ["bytes-by-site", "coverage"]
     assert charts["bytes-by-site"].curves[0].points["y"].sum() == results.runs["bytes"].item()
     assert charts["coverage"].curves[0].points.iloc[-1].tolist() == [results.runs["spread_ms"].item(), 1]
@@ -198,7 +198,7 @@ def test_roc_curves_are_gathered_a_panel_for_each_setting():
     results = p2pnb.run(experiment({PEERS: [3, 4, 5]}, repeats=2), jobs=1)
     roc = b"rows,class,false_positive_rate,true_positive_rate\ntest,01,0,0\ntest,01,0.5,1\ntest,01,1,1\n"
     results._held |= {f"runs/{run}/roc.csv": roc for run in range(6)}
-    chart = Sweep(results).charts([])[0]["roc"]
+    chart = Charts(results).charts([])[0]["roc"]
     assert [(curve.name, curve.remark) for curve in chart.curves] == [("01", "0.750")] * 3
 
 

@@ -108,4 +108,4 @@ def test_a_saved_model_classifies_as_it_did():
     result = learn({"a": rows}, test=rows)
     again = SavedModel.from_json(json.loads(result.model.to_text()))
     assert again.to_text() == result.model.to_text()
-    np.testing.assert_array_equal(again.probabilities(rows), result.classified[1])
+    np.testing.assert_array_equal(again.classifier.probabilities(again.rows(rows)), result.classified[1])

@@ -222,3 +222,9 @@ def test_an_impossible_network_is_refused_with_the_cause(arguments, message):
 def test_a_wrong_table_is_refused_with_its_key(table, message):
     with pytest.raises(msgspec.ValidationError, match=message):
         msgspec.convert(table, TopologyConfig)
+
+
+def test_a_site_is_not_put_elsewhere_for_a_slip_of_letter_case():
+    config = TopologyConfig(links=[("a", "hub"), ("hub", "B")])
+    with pytest.raises(InputError, match="site 'b' and node 'B' differ only in letter case"):
+        build_topology(config, Path(), 0, ["a", "b"])

@@ -126,7 +126,7 @@ def test_a_party_may_hold_nothing_but_the_class(calm):
 
 def test_figures_agree_with_the_model_on_the_true_rows(calm):
     for column, rows in ("accuracy_train", table()), ("accuracy", table(seed=1)):
-        unwell = calm.model.probabilities(rows)[:, 1]
+        unwell = calm.model.classifier.probabilities(calm.model.rows(rows))[:, 1]
         assert calm.row[column] == ((unwell > 0.5) == (rows["verdict"] == "unwell")).mean()
         false, true, _ = roc_curve(rows["verdict"] == "unwell", unwell, drop_intermediate=False)
         roc = pd.DataFrame(calm.tables["roc"]).set_index(["rows", "class"]).sort_index()

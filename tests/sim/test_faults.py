@@ -49,6 +49,18 @@ def test_patience_runs_from_when_the_peer_went_down():
     assert (outcome.failure, outcome.time_ms) == ("b could not be reached", 1005)
 
 
+def test_churn_does_not_renew_the_patience_for_peers_that_are_cut_off():
+    names = [f"n{number}" for number in range(20)]
+
+    async def script(peer, log):
+        for name in names:
+            await peer.ask_all([name], ping())
+
+    links, churn = [["a", "b"], *(["b", name] for name in names)], {"peer_up_ms": 50, "peer_down_ms": 10}
+    outcome, _ = play(script, links, changes=[at(0, cut=["a"])], churn=churn, learn={"patience_ms": 1000})
+    assert (outcome.time_ms, len(outcome.excuses)) == (1000, 20)
+
+
 def test_a_slow_link_is_not_a_fault():
     outcome, _ = play(asks("b"), ["ab"], latency_ms=5000, learn={"patience_ms": 10})
     assert (outcome.failure, outcome.messages) == ("", 2)

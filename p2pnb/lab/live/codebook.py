@@ -11,12 +11,10 @@ from msgspec.structs import replace
 from p2pnb.data import layout
 from p2pnb.data.codebook import Codebook
 from p2pnb.data.config import DataConfig
-from p2pnb.data.kinds import check_spelling
-from p2pnb.data.labels import Labels
 from p2pnb.data.sources import Opened
+from p2pnb.data.spelling import check_spelling
 from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import Failed, InputError, listed
-from p2pnb.models.naive_bayes import Categorical, NaiveBayes
 from p2pnb.network.agent import Learnt
 
 KEYS = (
@@ -91,6 +89,11 @@ def check_columns(codebook: DataConfig, columns: Mapping[str, Mapping[str, bool]
         layout.check_partition(codebook, sites)
     except InputError as error:
         raise Failed(str(error)) from None
+    if codebook.partition != "horizontal" and (lone := layout.unjoined(codebook, list(columns.values()))):
+        raise Failed(
+            f"only one table has {listed(map(repr, lone))}, so nothing is joined on it: "
+            "move it to the codebook's data.ignore or data.categorical"
+        )
     first: dict[str, str] = {}
     for site, names in columns.items():
         for name, is_numeric in names.items():
@@ -104,14 +107,11 @@ def check_columns(codebook: DataConfig, columns: Mapping[str, Mapping[str, bool]
 def check_values(codebook: DataConfig, learnt: Learnt) -> None:
     """Refuse what was learnt if sites spell a value that the codebook does not list in two ways."""
     pooled = {} if learnt.model is None else {codebook.target: learnt.model.classes}
-    if isinstance(learnt.model, NaiveBayes) and codebook.partition != "vertical":
-        attributes = learnt.model.attributes.items()
-        pooled |= {name: known.values for name, known in attributes if isinstance(known, Categorical)}
-    for held, strict in ({"the sites' tables": pooled}, True), (learnt.key_values, False):
-        by_column: dict[str, list[Opened]] = {}
-        for site, columns in held.items():
-            for name in columns.keys() - codebook.categories.keys():
-                table = MemoryTable({name: Labels(columns[name], np.zeros(0, int))})
-                by_column.setdefault(name, []).append(Opened(table, site, []))
-        for name in sorted(by_column):
-            check_spelling(name, by_column[name], strict)
+    if learnt.model is not None and codebook.partition != "vertical":
+        pooled |= learnt.model.values
+    for name in sorted(pooled.keys() - codebook.categories.keys()):
+        check_spelling(name, [("the sites' tables", pooled[name])], strict=True)
+    for name in (*codebook.keys, *codebook.shared):
+        if name not in codebook.categories:
+            held = [(site, columns[name]) for site, columns in learnt.key_values.items() if name in columns]
+            check_spelling(name, held, strict=False)

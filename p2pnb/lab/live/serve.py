@@ -14,6 +14,7 @@ from p2pnb.data.config import DataConfig, Source
 from p2pnb.data.dataset import Dataset
 from p2pnb.data.matching import row_keys
 from p2pnb.data.sources import read_rows
+from p2pnb.data.spelling import check_new_rows
 from p2pnb.data.table import MemoryTable
 from p2pnb.errors import Failed, InputError, listed
 from p2pnb.lab.live.codebook import check_columns, check_values
@@ -127,9 +128,9 @@ def _test_rows(data: DataConfig, source: Source, part: Part, learnt: Learnt) -> 
     keys = part.job.joined_on
     inputs = learnt.model.inputs if learnt.model else dict.fromkeys(keys, False)
     test = read_rows(source, {data.target: False} | inputs, data.bins, data.missing)
-    if learnt.model is None and (
-        part.test_rows is None or row_keys(test, keys) != row_keys(part.test_rows, keys)
-    ):
+    if learnt.model is not None:
+        check_new_rows(test, "data.test", learnt.model.values | {data.target: learnt.model.classes})
+    elif part.test_rows is None or row_keys(test, keys) != row_keys(part.test_rows, keys):
         raise InputError(
             f"data.test must have the {listed(keys)} of the file that `test` names in this site's {CONFIG}, "
             "in the same order: correct one of them, or leave data.test out"

@@ -54,6 +54,8 @@ def set_range(axes: Axes, chart: Chart) -> None:
     """After drawing. A linear axis starts at zero, unless it has a line of shares far above that."""
     axes.autoscale_view()
     y, (bottom, top) = chart.values("y"), axes.get_ylim()
+    if axes.get_yscale() == "log" and len(y):  # An interval that was cut short must run off the page.
+        axes.set_ylim(max(bottom, interval_limits(axes, chart)[0]), top)
     if axes.get_yscale() != "linear" or y.min(initial=0) < 0:
         return
     if chart.y_is_share:

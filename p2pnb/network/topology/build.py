@@ -8,7 +8,13 @@ from p2pnb.errors import InputError
 from p2pnb.network.topology.config import NodeName, TopologyConfig
 from p2pnb.network.topology.files import read_file, read_named
 from p2pnb.network.topology.generators import generate
-from p2pnb.network.topology.placement import Directory, peer_names, place_named_sites, place_unnamed_sites
+from p2pnb.network.topology.placement import (
+    Directory,
+    peer_names,
+    place_named_sites,
+    place_unnamed_sites,
+    refuse_near_misses,
+)
 from p2pnb.network.topology.plan import Plan, plan_of_graph, plan_of_links
 from p2pnb.seeds import stream_seed
 
@@ -85,6 +91,8 @@ def build_topology(
             raise InputError("topology.place is for the sites of [data.sites], and there are none; remove it")
         nodes = place_unnamed_sites(plan, site_count or len(plan.nodes), placement_seed)
         return Topology(plan, plan.nodes, [plan.nodes[node] for node in nodes], default)
+    if not is_generated:
+        refuse_near_misses(plan, site_names, config.place)
     in_order = is_generated and len(site_names) == len(plan.nodes)
     nodes = place_named_sites(plan, site_names, config.place, None if in_order else placement_seed)
     names = peer_names(plan, dict(zip(nodes, site_names, strict=True)))

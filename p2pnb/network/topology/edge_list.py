@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from p2pnb.data.cells import as_labels
 from p2pnb.data.delimited import read_delimited
 from p2pnb.data.reading import Reading
 from p2pnb.errors import InputError, listed
@@ -16,10 +17,11 @@ _END_HEADINGS = (_ENDS, ("from", "to"), ("src", "dst"), ("node1", "node2"))
 
 
 def read_edge_list(path: Path) -> Plan:
-    columns = frozenset((*_ENDS, *LINK_ATTRIBUTES))
-    table, _ = read_delimited(path, _LinkColumns(columns, numeric=frozenset(), bins=(), missing=frozenset()))
+    table, _ = read_delimited(
+        path, _LinkColumns(frozenset(_ENDS), numeric=frozenset(), bins=(), missing=frozenset())
+    )
     listings = []
-    for cells in zip(*(table.labels(name).text() for name in table.names), strict=True):
+    for cells in zip(*(as_labels(table[name]).text() for name in table.names), strict=True):
         row = dict(zip(table.names, cells, strict=True))
         a, b = row["source"], row["target"]
         if a and b:

@@ -111,6 +111,18 @@ def _fixed_sites(plan: Plan, sites: Sequence[str], place: Mapping[str, NodeName]
     return site_at
 
 
+def refuse_near_misses(plan: Plan, sites: Sequence[str], place: Mapping[str, NodeName]) -> None:
+    """A site that was meant for a node would otherwise be put on another by the seed."""
+    directory, exact = Directory(plan), set(sites)
+    homeless = {site.casefold(): site for site in sites if site not in place and site not in directory}
+    for name in plan.nodes if homeless else ():
+        if name not in exact and (site := homeless.get(name.casefold())):
+            raise InputError(
+                f"topology: site {site!r} and node {name!r} differ only in letter case: "
+                "spell them alike, or say where the site sits in topology.place"
+            )
+
+
 def _draw_nodes(plan: Plan, count: int, taken: Mapping[int, str], seed: int) -> list[int]:
     """Free nodes of the largest component, and of the next largest only once that is full."""
     if not count:

@@ -1,0 +1,69 @@
+"""One value that is spelt in two ways, which must never be taken silently for two values."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from p2pnb.data.cells import as_labels
+from p2pnb.data.sources import Opened
+from p2pnb.data.table import MemoryTable, Table
+from p2pnb.errors import InputError
+
+_EMPTY_ENDING = re.compile(r"(?<=[0-9])(\.0+| 00:00:00)$")
+_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
+
+Holdings = Sequence[tuple[str, list[str]]]
+"""Places, as messages call them, each with its values of one column."""
+
+
+def values_at(table: Table, name: str) -> list[str]:
+    if isinstance(table, MemoryTable):
+        return as_labels(table[name]).values
+    return table.summarise([], [name]).values[name]
+
+
+def holdings(sites: Sequence[Opened], name: str) -> Holdings:
+    return [(site.origin, values_at(site.table, name)) for site in sites]
+
+
+def _plain(value: str) -> str:
+    """What is left of a value without the differences that come from how it was typed or saved."""
+    value = value.casefold() if value.isascii() else unicodedata.normalize("NFC", value.casefold())
+    if "," in value and _DECIMAL_COMMA.fullmatch(value):
+        value = value.replace(",", ".")
+    return _EMPTY_ENDING.sub("", value) if value.endswith((".0", "00")) else value
+
+
+def check_spelling(
+    name: str,
+    held: Holdings,
+    strict: bool,
+    remedy: str = ", or if they do differ list both in data.categories",
+) -> None:
+    """Refuse two spellings of one value. Unless `strict`, a place that uses both shows that they differ."""
+    lists = [values for _, values in held]
+    if not strict and all(values == lists[0] for values in lists):
+        return
+    spellings: dict[str, str] = {}
+    for value in dict.fromkeys(chain.from_iterable(lists)):
+        other = spellings.setdefault(_plain(value), value)
+        if other == value:
+            continue
+        if not strict and any(len(set(map(_plain, values))) < len(values) for values in lists):
+            return
+        first, second = (next(place for place, values in held if v in values) for v in (other, value))
+        where = "" if first == second else f" in {first}"
+        how = "letter case" if value.casefold() == other.casefold() else "how they are written"
+        raise InputError(
+            f"column {name!r} has {other!r}{where} and {value!r} in {second}, which differ only in {how}: "
+            f"spell them alike{remedy}"
+        )
+
+
+def check_new_rows(rows: MemoryTable, origin: str, known: Mapping[str, list[str]]) -> None:
+    """Refuse a value that would count as unseen only for its spelling."""
+    for name, values in known.items():
+        if name in rows:
+            held = [("the training rows", values), (origin, rows.labels(name).values)]
+            check_spelling(name, held, strict=False, remedy="")

@@ -1,0 +1,62 @@
+"""Rows to classify are never quietly read as missing, and rows to learn from never quietly dropped."""
+
+import pandas as pd
+import pytest
+
+import p2pnb
+from p2pnb import InputError
+from tests.live.sites import command
+
+ROWS = pd.DataFrame({"town": ["Zürich", "Bern"] * 2, "year": [1, 2, 1, 3], "y": list("abab")})
+
+
+def run(out=None, table=ROWS, **data):
+    return p2pnb.run({"data": {"target": "y", "sites": {"s": table}} | data}, out, plots=False)
+
+
+@pytest.mark.parametrize("town", ["zürich", "Zu\u0308rich"])
+def test_a_value_spelt_differently_is_not_an_unseen_one(town):
+    new = ROWS.replace("Zürich", town)
+    with pytest.raises(InputError, match=r"'Zürich' in the training rows and .* in data\.test"):
+        run(test=new)
+    with pytest.raises(InputError, match="spell them alike"):
+        run().model.predict(new)
+    assert run().model.predict(pd.DataFrame({"town": ["Basel"], "year": [3]})).tolist() == ["b"]
+
+
+def test_test_rows_need_the_rename_that_the_site_has():
+    renamed = {"file": ROWS, "rename": {"year": "built"}}
+    with pytest.raises(InputError, match="no column 'built', but has its earlier name"):
+        run(table=renamed, test=ROWS)
+    assert run(table=renamed, test=renamed).runs["accuracy"][0] == 1
+
+
+def test_predict_names_the_columns_that_it_lacks(tmp_path, capfd):
+    run(tmp_path / "out")
+    (tmp_path / "new.csv").write_text("town,yaer\nBern,1\n")
+    assert command("predict", tmp_path / "out/runs/0/model.json", tmp_path / "new.csv") == 0
+    printed = capfd.readouterr()
+    assert printed.out.splitlines()[1].startswith("b,")
+    assert "no column 'year'" in printed.err
+
+
+def test_a_binned_target_is_scored_by_its_bins():
+    table = ROWS.assign(y=[1, 20, 3, 40])
+    assert run(table=table, bins={"y": [15]}).model.score(table, table["y"]) == 1
+
+
+@pytest.mark.parametrize("role", ["keys", "shared"])
+def test_a_blank_in_a_column_that_nothing_joins_on_keeps_its_row(role):
+    sites = {
+        "s": ROWS.assign(k=list("pqpq"), own=["u", None, "v", None]),
+        "t": pd.DataFrame({"k": list("pq")}),
+    }
+    roles = {"keys": ["k", "own"]} if role == "keys" else {"keys": ["k"], "shared": ["own"]}
+    model = run(partition="vertical", sites=sites, **roles).model.model_.classifier
+    assert model.class_counts.tolist() == [2, 2]
+    assert ("own" in model.inputs) == (role == "shared")
+
+
+def test_numbers_too_large_to_square_are_named():
+    with pytest.raises(InputError, match="column 'year' has numbers past"):
+        run(table=ROWS.assign(year=[1, 2, 1.7e308, 3]))
