@@ -23,6 +23,9 @@ MAX_TRIALS = 100
 _PRIOR_ROWS = 2.0
 """A rule's class shares are smoothed with this many rows in the party's own proportions."""
 
+_OVERLAP = 0.75
+"""Between 0, if a set's rules that fit a row were independent evidence, and 1. Set by cross-validation."""
+
 _STACKED_POWER = 2
 """Stacked parties estimate the same thing, so their evidence is averaged; twice that does best in trials."""
 
@@ -155,18 +158,18 @@ class _Opinion:
 
     def _tally(self, rules: list[Rule], ordered: bool, rows: MemoryTable) -> tuple[np.ndarray, ...]:
         """One trial's votes by rules, its votes by default, and the class shares of the rules that fit."""
-        votes, fallback, shares = np.zeros((3, len(rows), len(self.classes)))
-        open_rows = np.ones(len(rows), bool)
+        votes, fallback, evidence = np.zeros((3, len(rows), len(self.classes)))
+        fits = np.zeros(len(rows))
         for rule in rules:
-            fitting = np.flatnonzero(rule.fits(rows) if rule.conditions else open_rows)
-            voting = fitting[open_rows[fitting]] if ordered else fitting
+            fitting = np.flatnonzero(rule.fits(rows) if rule.conditions else fits == 0)
+            voting = fitting[fits[fitting] == 0] if ordered else fitting
             (votes if rule.conditions else fallback)[voting, self.classes.index(rule.label)] += (
                 rule.confidence
             )
             counts = _vector(rule.covered, self.classes) + _PRIOR_ROWS * self.prior
-            shares[fitting] += counts / counts.sum()
-            open_rows[fitting] = False
-        return votes, fallback, _normalised(shares)
+            evidence[fitting] += np.log(counts / counts.sum() / self.prior)
+            fits[fitting] += 1
+        return votes, fallback, _from_logs(np.log(self.prior) + evidence / fits[:, None] ** _OVERLAP)
 
 
 def _filled(column: Column) -> np.ndarray:
@@ -179,6 +182,10 @@ def _vector(counts: Mapping[str, float], classes: Sequence[str]) -> np.ndarray:
 
 def _normalised(scores: np.ndarray) -> np.ndarray:
     return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _from_logs(scores: np.ndarray) -> np.ndarray:
+    return _normalised(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 def _favouring(shares: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -257,7 +264,7 @@ class PooledRules(msgspec.Struct, frozen=True, tag_field="kind", tag="rules"):
             opinion = _Opinion(rule_set, rows)
             own = positions(opinion.classes, self.classes)
             scores[:, own] += speaks[:, None] * power[own] * np.log(opinion.posterior / opinion.prior)
-        return _normalised(np.exp(scores - scores.max(axis=1, keepdims=True)))
+        return _from_logs(scores)
 
     def _stacked_powers(self, counts: np.ndarray) -> np.ndarray:
         """Sets by classes: a set's say is its share of the class's rows at the parties that found rules."""
