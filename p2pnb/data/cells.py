@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import count, pairwise, repeat
 from typing import Any
 
@@ -32,10 +33,7 @@ def code_type(values: int) -> np.dtype:
 
 def labels_of(cells: Iterable[Any], codes: np.ndarray, missing: Collection[str] = ()) -> Labels:
     """The text column whose rows are `cells[codes]`. Only the distinct cells are cleaned."""
-    return _labels_of_texts(list(map(cell_text, cells)), codes, missing)
-
-
-def _labels_of_texts(texts: list[str], codes: np.ndarray, missing: Collection[str]) -> Labels:
+    texts = list(map(cell_text, cells))
     distinct = dict.fromkeys(texts)
     for marker in ("", *missing):
         distinct.pop(marker, None)
@@ -81,11 +79,23 @@ def _numbers_as_labels(numbers: np.ndarray, missing: Collection[str]) -> Labels:
             narrow = code_type(high - low + 1)
             # Narrowing wraps around, and so does the subtraction, which leaves the true offsets.
             offsets = numbers.astype(narrow) - np.array(low).astype(narrow)
-            return used(_labels_of_texts(list(map(str, range(low, high + 1))), offsets, missing))
+            return used(_whole_numbers(low, high, frozenset(missing))[offsets])
     distinct, codes = np.unique(numbers, return_inverse=True)
     if distinct.dtype.kind == "f" and distinct.itemsize < 8:
         distinct = distinct.astype(str).astype(np.float64)  # so that a float32 0.1 reads "0.1"
     return labels_of(distinct.tolist(), codes, missing)
+
+
+@lru_cache(maxsize=2)
+def _whole_numbers(low: int, high: int, missing: frozenset[str]) -> Labels:
+    """Each number of a range as text. Sites that are joined on a key often have the same range."""
+    texts = list(map(str, range(low, high + 1)))
+    order = sorted(range(len(texts)), key=texts.__getitem__)
+    if missing:
+        order = [place for place in order if texts[place] not in missing]
+    codes = np.full(len(texts), -1, code_type(len(order)))
+    codes[order] = np.arange(len(order))
+    return Labels(list(map(texts.__getitem__, order)), codes)
 
 
 def as_labels(column: Column) -> Labels:

@@ -104,6 +104,7 @@ def group_rows(by: Mapping[str, Labels], rows: int) -> tuple[dict[str, Labels], 
         width = max(len(column.values), 1)
         keys = index.astype(np.int64) * width + column.codes if groups else column.codes
         distinct, index = renumber(keys, size * width)
-        groups = {other: labels[distinct // width] for other, labels in groups.items()}
-        groups[name], size = Labels(column.values, distinct % width).used(), len(distinct)
+        earlier = distinct // width
+        groups = {other: labels[earlier] for other, labels in groups.items()}
+        groups[name], size = Labels(column.values, distinct - earlier * width).used(), len(distinct)
     return groups, index, size

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,10 @@ from p2pnb.data.reading import Reading
 from p2pnb.data.regroup import Fetched, regroup
 from p2pnb.data.sources import Opened
 from p2pnb.data.summary import Moments, Summary
-from p2pnb.data.table import Column, MemoryTable
+from p2pnb.data.table import Column, MemoryTable, packs
 
 _FEW_VALUES = 200
+_PACKED_GROUPS = 10_000
 _NUMERIC_PER_QUERY = 100
 
 Results = list[Sequence[Any]]
@@ -66,6 +67,7 @@ class SqlTable:
     draw: _Draw | None = None
     barred: MemoryTable | None = None
     """Keys whose rows are left out."""
+    _answers: dict[object, Summary] = field(default_factory=dict, init=False)
 
     @property
     def names(self) -> list[str]:
@@ -79,14 +81,19 @@ class SqlTable:
         return self._length
 
     def summarise(self, by: Sequence[str], attributes: Sequence[str]) -> Summary:
+        """A run asks the database each question once."""
+        if (question := (tuple(by), tuple(attributes))) not in self._answers:
+            self._answers[question] = self._summarise(by, attributes)
+        return self._answers[question]
+
+    def _summarise(self, by: Sequence[str], attributes: Sequence[str]) -> Summary:
         keys = list(dict.fromkeys([*by, *(self.barred.names if self.barred else ())]))
+        text = [name for name in attributes if name not in self.numbers]
         with self.database.snapshot() as connection:
             sizes = self._count(connection, keys)
-            counts = {
-                name: self._count(connection, list(dict.fromkeys([*keys, name])))
-                for name in attributes
-                if name not in self.numbers
-            }
+            counts: dict[str, Fetched[np.ndarray]] = {}
+            for pack in self._packs(connection, text, _PACKED_GROUPS // max(len(sizes[1]), 1)):
+                counts |= dict.fromkeys(pack, self._count(connection, list(dict.fromkeys([*keys, *pack]))))
             numeric = [name for name in attributes if name in self.numbers]
             moments = dict(self._moments(connection, keys, numeric))
         return regroup(by, sizes, counts, moments)
@@ -197,6 +204,14 @@ class SqlTable:
     def _selected(self, names: Sequence[str]) -> sa.Subquery:
         values = [self._value(name).label(f"v{place}") for place, name in enumerate(names)]
         return sa.select(*values or [sa.literal(1).label("one")]).select_from(self._rows).subquery()
+
+    def _packs(self, connection: sa.Connection, names: list[str], most: int) -> Iterator[list[str]]:
+        """Runs of columns with at most `most` combinations, so that one sort of the rows serves several."""
+        if len(names) < 2 or most < 4:
+            return ([name] for name in names)
+        whole = replace(self, draw=None)
+        distinct = (sa.select(whole._value(name)).distinct().limit(most) for name in names)
+        return packs(names, [max(len(connection.scalars(query).all()), 2) for query in distinct], most)
 
     def _count(self, connection: sa.Connection, names: list[str]) -> Fetched[np.ndarray]:
         rows = self._selected(names)

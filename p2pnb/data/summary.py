@@ -80,12 +80,11 @@ class Summary(msgspec.Struct, array_like=True, frozen=True):
     ) -> "Summary":
         """A summary from ordered cells, dropping the values that none of them counts."""
         size, width = max(len(rows), 1), sum(map(len, values.values()))
-        held = np.zeros(width, bool)
-        held[value := cells // size] = True
+        held = np.diff(cells.searchsorted(np.arange(0, (width + 1) * size, size))) > 0
         if not held.all():
             keep = iter(held.tolist())
             values = {name: list(compress(known, keep)) for name, known in values.items()}
-            cells = (held.cumsum() - 1)[value] * size + cells % size
+            cells = (held.cumsum() - 1)[cells // size] * size + cells % size
         return cls(groups, rows, values, cells, counts, moments)
 
     @property
@@ -93,9 +92,16 @@ class Summary(msgspec.Struct, array_like=True, frozen=True):
         """How many numbers it holds."""
         return len(self.counts) + len(self.rows) * (1 + 3 * len(self.moments))
 
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        """The value and the group of each cell."""
+        value = self.cells // max(len(self.rows), 1)
+        group = value * -len(self.rows)  # Several times as fast as divmod.
+        group += self.cells
+        return value, group
+
     def only(self, start: int, stop: int) -> "Summary":
         """The summary of a run of its groups."""
-        value, group = np.divmod(self.cells, max(len(self.rows), 1))
+        value, group = self.places()
         kept, picked = (start <= group) & (group < stop), slice(start, stop)
         return Summary.from_cells(
             {name: column[picked].used() for name, column in self.groups.items()},
@@ -108,7 +114,7 @@ class Summary(msgspec.Struct, array_like=True, frozen=True):
 
     def tallies(self) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
         """For each categorical attribute: its name, then the value, group and count of each cell."""
-        value, group = np.divmod(self.cells, max(len(self.rows), 1))
+        value, group = self.places()
         starts = [0, *accumulate(map(len, self.values.values()))]
         bounds = np.searchsorted(value, starts).tolist()
         for name, start, first, last in zip(self.values, starts, bounds, bounds[1:], strict=False):

@@ -1,7 +1,7 @@
 """A site's table, and the one thing that Naive Bayes asks of it: a summary by group."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from p2pnb.data.summary import Moments, Summary
 
 Column = Labels | np.ndarray
 """Text, or float64 numbers with NaN where a cell is missing."""
+
+T = TypeVar("T")
 
 _PACKED_CELLS = 2**15
 _SHORT_ROWS = 500
@@ -137,7 +139,8 @@ def _dense_counts(columns: list[Labels], index: np.ndarray, size: int) -> Iterat
     Counting costs far more than arithmetic on narrow integers, so on a long table several columns
     are packed into one key and counted together, then told apart by summing over the others.
     """
-    for pack in packs(columns, min(_PACKED_CELLS, len(index) // 8) // size):
+    widths = (len(column.values) + 1 for column in columns)
+    for pack in packs(columns, widths, min(_PACKED_CELLS, len(index) // 8) // size):
         shape = [len(column.values) + 1 for column in pack]
         joint = np.bincount(packed(pack, index, size), minlength=size * int(np.multiply.reduce(shape)))
         for width in shape:
@@ -146,12 +149,11 @@ def _dense_counts(columns: list[Labels], index: np.ndarray, size: int) -> Iterat
             joint = joint[0] if joint.shape[1] == 1 else joint.sum(axis=0)
 
 
-def packs(columns: Sequence[Labels], most: int) -> Iterator[list[Labels]]:
-    """Runs of columns that together take at most `most` combinations, or else a column alone."""
-    pack: list[Labels] = []
+def packs(columns: Sequence[T], widths: Iterable[int], most: int) -> Iterator[list[T]]:
+    """Runs of columns whose widths multiply to at most `most`, or else a column alone."""
+    pack: list[T] = []
     combinations = 1
-    for column in columns:
-        width = len(column.values) + 1
+    for column, width in zip(columns, widths, strict=True):
         if pack and combinations * width > most:
             yield pack
             pack, combinations = [], 1

@@ -49,7 +49,7 @@ def _chunks(names: list[str], columns: list[Any]) -> Iterator[bytes]:
 
 def _cells(column: Any) -> list[bytes]:
     values = column.tolist() if isinstance(column, np.ndarray) else column
-    kinds = set(map(type, values))
+    kinds = {float} if getattr(column, "dtype", None) == np.float64 else set(map(type, values))
     if kinds <= {int, float, bool, type(None)}:
         # The shortest digits that read back exactly, ten times as fast as repr() finds them.
         return msgspec.json.encode(values)[1:-1].replace(b"null", b"").split(b",")

@@ -20,14 +20,14 @@ VARIANCE_FLOOR = 1e-9
 LARGEST_NUMBER = 1e150
 
 _BLOCK_ROWS = 1 << 15
-_PACKED_VALUES = 4096
+_PACKED_VALUES = 1 << 14
 
 _exact_log = np.frompyfunc(lambda number: log(number) if number else -np.inf, 1, 1)
 
 
 def weigh(summary: Summary, weights: np.ndarray, target: str, classes: list[str]) -> Summary:
     """A site's summary by class, as its rows stand in a join. `weights` are those of `join_weights`."""
-    value, group = np.divmod(summary.cells, max(len(summary.rows), 1))
+    value, group = summary.places()
     width, size = sum(map(len, summary.values.values())), len(classes)
     if target in summary.groups:
         labels = summary.groups[target].codes_in(classes).astype(np.int64)[None]
@@ -161,7 +161,7 @@ class NaiveBayes:
                 known = np.pad(attribute.log_likelihoods(self.alpha), ((0, 0), (0, 1)))
                 tables.append(known[:, np.append(-1, positions(column.values, attribute.values))])
         remaining = iter(tables)
-        for pack in packs(columns, min(_PACKED_VALUES, len(rows) // 8)):
+        for pack in packs(columns, (table.shape[1] for table in tables), min(_PACKED_VALUES, len(rows) // 8)):
             joint = next(remaining)
             for _ in pack[1:]:
                 joint = (joint[:, :, None] + next(remaining)[:, None, :]).reshape(len(joint), -1)

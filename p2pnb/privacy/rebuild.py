@@ -16,10 +16,14 @@ def settled_groups(summary: Summary, free: int = 1) -> np.ndarray:
     rows, size = summary.rows, len(summary.rows)
     if not size or rows.max() == 1:
         return np.arange(size)
-    group = summary.cells % size
     widths = list(map(len, summary.values.values()))
-    if widths and np.bincount(group, minlength=size).min() >= len(widths) + max(widths):
-        return np.arange(0)  # Each group has more cells than one differing attribute could make.
+    too_many = len(widths) + max(widths, default=0)  # More cells than one differing attribute could make.
+    if (
+        widths
+        and len(summary.cells) >= too_many * size
+        and np.bincount(summary.places()[1], minlength=size).min() >= too_many
+    ):
+        return np.arange(0)
     differing = np.zeros(size, np.intp)
     for _, _, group, count in summary.tallies():
         differing[group[count < rows[group]]] += 1  # A repeated index adds only once.

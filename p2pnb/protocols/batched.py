@@ -20,7 +20,9 @@ class Batched(Surveying):
         # Stacked rows need no plan, and their three counts fit in one reply.
         if self.job.partition != "horizontal":
             stacks = await self.find_stacks()
-            for level in Level.ROWS, Level.CLASSES:
-                # These show an empty join before any site gives away an attribute.
-                await self.weigh(await self.gather(Count(level)), stacks)
+            # This shows that no keys match before any site gives away a class or an attribute.
+            await self.weigh(await self.gather(Count(Level.ROWS)), stacks)
+            await self.gather(
+                Count(Level.CLASSES)
+            )  # The paper asks for it, though the third count repeats it.
         return await self.finish(await self.gather(Count(Level.VALUES)))
