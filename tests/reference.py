@@ -30,8 +30,10 @@ def regenerate(name, write):
         if write:
             shutil.rmtree(kept, ignore_errors=True)
             kept.mkdir(parents=True)
+            unasked = [] if name in ("gossip", "kdlppdm") else ["coverage", "roc"]
             for file in out / "runs.csv", *out.glob("plots/*.png"):
-                shutil.copy(file, kept)
+                if not file.name.startswith(tuple(unasked)):
+                    shutil.copy(file, kept)
         fresh, old = pd.read_csv(out / "runs.csv"), stored(name)
     measured = ["time_ms"] if name == LIVE else []
     pd.testing.assert_frame_equal(fresh.drop(columns=measured), old.drop(columns=measured), rtol=1e-9)

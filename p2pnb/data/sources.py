@@ -16,6 +16,8 @@ from p2pnb.errors import InputError, require_extra
 if TYPE_CHECKING:
     from p2pnb.data.sql import SqlTable
 
+MAX_FILE_BYTES = 32 * 2**30
+
 _CACHED_FILES = 16
 _CLOCK_TICK_NS = 50_000_000
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -105,6 +107,11 @@ def _open_file(file: Stamp, reading: Reading) -> Opened:
     if suffix in _DATABASES:
         raise InputError(
             f'{file.path} is a database: write {{ url = "sqlite:///{file.path.name}", table = "..." }}'
+        )
+    if file.size_bytes > MAX_FILE_BYTES:
+        raise InputError(
+            f"{file.path} is over the limit of {MAX_FILE_BYTES >> 30} GiB for a table in memory: "
+            "put it in a database, and give its `url`"
         )
     read = read_parquet if suffix in (".parquet", ".pq") else read_delimited
     try:

@@ -12,6 +12,12 @@ from p2pnb.errors import InputError
 
 _EMPTY_ENDING = re.compile(r"(?<=[0-9])(\.0+| 00:00:00)$")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
+_DATE = re.compile(
+    r"(?:(?P<iso>\d{4}-\d\d?-\d\d?)|(?P<year_first>\d{4}[/.]\d\d?[/.]\d\d?)|(?P<slashes>\d\d?/\d\d?/\d{2,4})"
+    r"|(?P<dots>\d\d?\.\d\d?\.\d{4})|(?P<dashes>\d\d?-\d\d?-\d{4})"
+    r"|(?P<day_and_name>\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4})|(?P<name_and_day>[A-Za-z]{3,9} \d\d?, \d{4}))"
+    r"(?:[ T]\d\d?:.*)?"
+)
 
 Holdings = Sequence[tuple[str, list[str]]]
 """Places, as messages call them, each with its values of one column."""
@@ -29,7 +35,8 @@ def holdings(sites: Sequence[Opened], name: str) -> Holdings:
 
 def _plain(value: str) -> str:
     """What is left of a value without the differences that come from how it was typed or saved."""
-    value = value.casefold() if value.isascii() else unicodedata.normalize("NFC", value.casefold())
+    value = value.casefold() if value.isascii() else unicodedata.normalize("NFKC", value.casefold())
+    value = value.removesuffix(".")
     if "," in value and _DECIMAL_COMMA.fullmatch(value):
         value = value.replace(",", ".")
     return _EMPTY_ENDING.sub("", value) if value.endswith((".0", "00")) else value
@@ -45,6 +52,7 @@ def check_spelling(
     lists = [values for _, values in held]
     if not strict and all(values == lists[0] for values in lists):
         return
+    _check_dates(name, held)
     spellings: dict[str, str] = {}
     for value in dict.fromkeys(chain.from_iterable(lists)):
         other = spellings.setdefault(_plain(value), value)
@@ -58,6 +66,20 @@ def check_spelling(
         raise InputError(
             f"column {name!r} has {other!r}{where} and {value!r} in {second}, which differ only in {how}: "
             f"spell them alike{remedy}"
+        )
+
+
+def _check_dates(name: str, held: Holdings) -> None:
+    """Dates are text like any other, so two places that write them differently would share none."""
+    styles = {
+        date.lastgroup: f"{values[0]!r} in {place}"
+        for place, values in reversed(held)
+        if values and (date := _DATE.fullmatch(values[0]))
+    }
+    if len(styles) > 1:
+        raise InputError(
+            f"column {name!r} has dates in different forms, such as {' and '.join(styles.values())}: "
+            "write them alike"
         )
 
 

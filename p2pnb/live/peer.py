@@ -74,7 +74,7 @@ class LivePeer(Peer):
         return name == self.name or self._session.channel(name).up
 
     async def compute(self, cost_ns: float, work: Callable[..., T], *args: Any) -> T:
-        return await self._session.compute(work, *args)
+        return await self._session.compute(cost_ns, work, *args)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._session.spawn(work)

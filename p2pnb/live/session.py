@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from p2pnb.data.table import column_types
+from p2pnb.data.table import MemoryTable, column_types
 from p2pnb.live import limits
 from p2pnb.live.channel import Channel
 from p2pnb.live.connection import Connection, dial, printable
@@ -24,6 +24,9 @@ from p2pnb.live.post import Post
 from p2pnb.network.agent import Agent
 
 T = TypeVar("T")
+
+_BRIEF_NS = 100_000
+"""Work that is modelled as shorter than this would spend longer in passing to a thread and back."""
 
 
 class _RunLog(logging.LoggerAdapter):
@@ -137,7 +140,7 @@ class Session(ABC):
         if not task.cancelled() and (error := task.exception()):
             self.log.error("error in the background", exc_info=error)
 
-    async def compute(self, work: Callable[..., T], *args: Any) -> T:
+    async def compute(self, cost_ns: float, work: Callable[..., T], *args: Any) -> T:
         def timed() -> T:
             start_s = time.perf_counter()
             try:
@@ -145,6 +148,9 @@ class Session(ABC):
             finally:
                 self.tally.compute_ms += (time.perf_counter() - start_s) * 1000
 
+        # A database may keep anyone waiting, however little it is asked.
+        if 0 < cost_ns < _BRIEF_NS and isinstance(self.part.table, MemoryTable | None):
+            return timed()
         return await self.loop.run_in_executor(self._processor, timed)
 
     def notify(self) -> None:

@@ -18,6 +18,12 @@ from p2pnb.data.labels import Labels, group_rows, stack, union
 from p2pnb.data.summary import Summary
 from p2pnb.errors import InputError, listed
 
+MAX_TABLES = 500
+"""Planning a join takes more than linear time, and its counts grow a few digits with each table."""
+
+MAX_WEIGHTS = 500_000_000
+"""The most key combinations times classes at one site."""
+
 MAX_CYCLE_CELLS = 50_000_000
 """The largest table, in key combinations times classes, that a cycle of keys may need."""
 
@@ -49,6 +55,10 @@ def join_weights(
     """
     labelled = [part.groups[target].values for parts in stacks for part in parts if target in part.groups]
     classes = union(labelled) if labelled else [""]
+    if len(stacks) > MAX_TABLES:
+        raise InputError(
+            f"a join of {len(stacks):,} tables is over the limit of {MAX_TABLES}: use fewer sites"
+        )
     leaves = [_leaf(parts, target, classes) for parts in stacks]
     outside = _retrace(_contract([factor for factor, _ in leaves]), len(classes))
     weights = []
@@ -63,11 +73,21 @@ def _leaf(parts: Sequence[Summary], target: str, classes: list[str]) -> tuple[_F
     keys = {name: stack([part.groups[name] for part in parts]) for name in parts[0].groups}
     rows = np.concatenate([part.rows for part in parts])
     if target not in keys:
+        _check_width(classes, len(rows))
         return _Factor(keys, rows[None]), None
     in_class = keys.pop(target).codes_in(classes).astype(np.int64)
     keys, entry, size = group_rows(keys, len(rows))
+    _check_width(classes, size)
     cells = in_class * size + entry
     return _Factor(keys, sum_by(cells, rows, len(classes) * size).reshape(len(classes), size)), cells
+
+
+def _check_width(classes: list[str], keys: int) -> None:
+    if len(classes) * keys > MAX_WEIGHTS:
+        raise InputError(
+            f"a join of {len(classes):,} classes and {keys:,} keys needs a weight for each pair, over the "
+            f"limit of {MAX_WEIGHTS:,}: use fewer classes, as with data.bins"
+        )
 
 
 def _contract(factors: list[_Factor]) -> _Factor:

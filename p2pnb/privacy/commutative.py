@@ -46,7 +46,7 @@ class Ed25519(Cipher):
     _POINT_BYTES, _COUNTER_BYTES = 32, 2
     order = 2**252 + 27742317777372353535851937790883648493
     plain_bytes = 8 * (_POINT_BYTES - _COUNTER_BYTES)
-    embed_ns, layer_ns = 3_000_000, 700_000
+    embed_ns, layer_ns = 3_800_000, 840_000
 
     def embed(self, plain: bytes) -> bytes:
         return b"".join(map(self._point, _cut(plain, self._POINT_BYTES - self._COUNTER_BYTES)))
@@ -73,7 +73,7 @@ class Modular(Cipher):
 
     _BLOCK_BYTES = 256
     plain_bytes = _BLOCK_BYTES - 1
-    embed_ns, layer_ns = 20_000, 3_500_000
+    embed_ns, layer_ns = 20_000, 4_100_000
 
     def __init__(self) -> None:
         require_extra("gmpy2", "rules", 'learn.cipher = "modular"')

@@ -52,8 +52,10 @@ class Mobile(Counting):
 
     async def learn(self) -> Learnt:
         home = Traveller([])  # What the legs have brought back.
-        # The Learner's own table comes last, so that its counts are not carried past the others.
-        tour = sorted(self.peer.atlas.tour(self.peer.name, self.job.sites), key=self.peer.name.__eq__)
+        tour = self.peer.atlas.tour(self.peer.name, self.job.sites)
+        if self.peer.name in tour:  # A leg of its own keeps the Learner's counts at home.
+            tour.remove(self.peer.name)
+            await self.travel([self.peer.name], home)
         while tour:
             for start in range(0, len(tour), LEG_SITES):
                 await self.travel(tour[start : start + LEG_SITES], home)

@@ -30,8 +30,8 @@ MAX_PARTIES = 100
 
 MAX_ATTEMPTS = 100
 
-GROW_NS = 30
-"""The modelled time to grow rules, for each cell of a table, level of a tree and boosting trial."""
+SET_UP_NS, GROW_NS = 1_500_000, 30
+"""The modelled time of a boosting trial: fixed, and for each cell of a table and level of a tree."""
 
 _TAG_BYTES = 8
 
@@ -101,8 +101,8 @@ class Party(Agent):
         if table is not None and self.job.target not in table.names:
             return Ready(lacks_class=True)
         if self.rules is None and table is not None and len(table):
-            cost_ns = len(table) * len(table.names) * log2(len(table)) * self.job.settings.trials * GROW_NS
-            rules = await peer.compute(cost_ns, _grow, table, self.job)
+            cost_ns = SET_UP_NS + len(table) * len(table.names) * log2(len(table)) * GROW_NS
+            rules = await peer.compute(cost_ns * self.job.settings.trials, _grow, table, self.job)
             if peer.name != self.job.learner:
                 peer.vet(Rules(rules))
             self.rules = rules

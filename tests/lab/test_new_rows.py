@@ -14,7 +14,7 @@ def run(out=None, table=ROWS, **data):
     return p2pnb.run({"data": {"target": "y", "sites": {"s": table}} | data}, out, plots=False)
 
 
-@pytest.mark.parametrize("town", ["zürich", "Zu\u0308rich"])
+@pytest.mark.parametrize("town", ["zürich", "Zu\u0308rich", "Zürich."])
 def test_a_value_spelt_differently_is_not_an_unseen_one(town):
     new = ROWS.replace("Zürich", town)
     with pytest.raises(InputError, match=r"'Zürich' in the training rows and .* in data\.test"):
@@ -22,6 +22,14 @@ def test_a_value_spelt_differently_is_not_an_unseen_one(town):
     with pytest.raises(InputError, match="spell them alike"):
         run().model.predict(new)
     assert run().model.predict(pd.DataFrame({"town": ["Basel"], "year": [3]})).tolist() == ["b"]
+
+
+@pytest.mark.parametrize("day", ["31/01/2024", "31.01.2024", "2024/01/31", "31 Jan 2024", "Jan 31, 2024"])
+def test_dates_in_two_forms_are_not_different_days(day):
+    ours, theirs = ROWS.assign(day="2024-01-31"), ROWS.assign(day=day)
+    for data in {"table": ours, "test": theirs}, {"sites": {"s": ours, "t": theirs}}:
+        with pytest.raises(InputError, match="dates in different forms"):
+            run(**data)
 
 
 def test_test_rows_need_the_rename_that_the_site_has():

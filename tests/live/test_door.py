@@ -115,7 +115,7 @@ def test_a_stalled_frame_is_dropped(door):
     [
         (struct.pack("!IHHII", 2**31, Kind.HELLO, 0, 0, 0), b"over the limit of 262,144"),
         (Frame(Kind.HELLO, b"\xc1").to_bytes(), b"malformed"),
-        (Frame(Kind.HELLO, b"\x91" * 100_000).to_bytes(), b"nested too deeply"),
+        (Frame(Kind.HELLO, b"\x91" * 100_000).to_bytes(), b"dropped the connection for a"),
         (Frame(Kind.ORDER).to_bytes(), b"no right"),
     ],
     ids=["oversized", "malformed", "nested", "an order from a peer"],

@@ -68,7 +68,7 @@ def test_a_unique_key_gives_away_every_remote_row(protocol):
     for site in "bank", "shop":
         assert audit.exposure.rows(site) == as_counter(sites[site])
     # The agent also shows the Learner's rows to its hosts, and a row shown twice counts once.
-    assert audit.rows_exposed() == (180 if protocol == "mobile" else 120)
+    assert audit.rows_exposed() == 120
 
 
 def test_weighted_shows_keys_and_weights_but_no_row():
@@ -147,8 +147,14 @@ def test_a_row_rebuilt_from_a_total_is_traced_to_its_site():
     assert (audit.rows_exposed(), audit.exposure.rows("B")) == (1, as_counter([loner("b")]))
 
 
-def test_the_learner_takes_its_own_counts_from_a_mobile_total():
-    audit = audited({"L": crowd("b"), "A": [*crowd(), loner("b")]}, "mobile")
+def test_a_peer_takes_its_own_counts_from_a_total():
+    tables = scenario_of(config_of({"L": crowd("b"), "A": [*crowd(), loner("b")]}, "tree")).tables
+    audit, total = (
+        Audit(tables, decode_summary),
+        [table.summarise(["y"], ["u", "v"]) for table in tables.values()],
+    )
+    audit.tell("L", [Disclosure(("L", "A"), "counts", p2pnb.merge(total))])
+    audit.close()
     assert Line("L", "A", "counts, by subtraction", 8, 3, 1) in audit.lines()
     assert audit.exposure.rows("A") == as_counter([loner("b")])
 
