@@ -62,12 +62,19 @@ def _path(source: Source, base: Path) -> Path | None:
     return locate(source.file, base) if isinstance(source.file, str) else sqlite_file(source, base)
 
 
+def stamps(source: Source, base: Path) -> tuple[Stamp, ...]:
+    """The files that hold a table, as they are now. A DataFrame or a server has none."""
+    if not (path := _path(source, base)):
+        return ()
+    log = path.with_name(f"{path.name}-wal")  # SQLite keeps its latest changes there.
+    return (
+        (stamp(path), stamp(log)) if source.url and log.is_file() and log.stat().st_size else (stamp(path),)
+    )
+
+
 def _fingerprint(source: Source, base: Path) -> str:
-    if path := _path(source, base):
-        # SQLite keeps its latest changes in a log beside the database.
-        log = path.with_name(f"{path.name}-wal")
-        logged = source.url and log.is_file() and log.stat().st_size
-        return digest(stamp(path), *([stamp(log)] if logged else []))
+    if files := stamps(source, base):
+        return digest(*files)
     if source.url:
         require_extra("sqlalchemy", "sql", "A database site")
         from p2pnb.data.database import Database

@@ -12,10 +12,11 @@ from p2pnb.data import layout, split, synthetic
 from p2pnb.data.config import DataConfig, Source, Synthetic, as_source
 from p2pnb.data.dataset import Dataset
 from p2pnb.data.holdout import held_counts, hold_out
+from p2pnb.data.inputs import stamps
 from p2pnb.data.kinds import settle
 from p2pnb.data.labels import union
 from p2pnb.data.reading import Reading
-from p2pnb.data.sources import Opened, Stamp, locate, open_source, read_rows, stamp
+from p2pnb.data.sources import Opened, Stamp, open_source, read_rows
 from p2pnb.data.spelling import check_new_rows, values_at
 from p2pnb.data.table import MemoryTable, Table, column_types
 from p2pnb.errors import InputError
@@ -79,15 +80,14 @@ def _read(config: DataConfig, base: Path) -> Sequence[Table]:
     sources = list(config.sites.values()) or ([config.file] if config.file else [])
     if not sources and not config.dataset:
         raise InputError("[data] has no tables: give `sites`, `file`, `dataset` or `synthetic`")
-    if not all(isinstance(source.file, str) for source in sources):
+    if not all(files := tuple(stamps(source, base) for source in sources)):
         return _read_afresh(config, base)
     undivided = msgspec.structs.replace(config, split=None, skew=0.0, holdout=0.0, test=None)
-    files = tuple(stamp(locate(source.file, base)) for source in sources)
-    return _read_once(msgspec.json.encode(undivided), base, files)
+    return _read_once(msgspec.json.encode(undivided, enc_hook=str), base, files)
 
 
 @lru_cache(maxsize=4)
-def _read_once(config: bytes, base: Path, files: tuple[Stamp, ...]) -> Sequence[Table]:
+def _read_once(config: bytes, base: Path, files: tuple[tuple[Stamp, ...], ...]) -> Sequence[Table]:
     return _read_afresh(msgspec.json.decode(config, type=DataConfig), base)
 
 

@@ -81,7 +81,7 @@ class SqlTable:
         return self._length
 
     def summarise(self, by: Sequence[str], attributes: Sequence[str]) -> Summary:
-        """A run asks the database each question once."""
+        """The database is asked each question once. A table that has changed must be opened again."""
         if (question := (tuple(by), tuple(attributes))) not in self._answers:
             self._answers[question] = self._summarise(by, attributes)
         return self._answers[question]
