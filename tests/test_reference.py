@@ -25,10 +25,13 @@ def test_a_sample_of_each_experiments_runs_regenerates(name, request):
     assert len(quick)
     for _, row in quick.sample(min(len(quick), MOST_RUNS), random_state=0).iterrows():
         fresh = simulate(experiment.runs[row["run"]].point, experiment.base).row
-        filled = {column: cell for column, cell in fresh.items() if cell not in (None, "")}
-        assert filled == pytest.approx(
-            {column: row[column] for column in fresh if pd.notna(row[column])}, rel=1e-9
-        )
+        for column, cell in fresh.items():
+            if cell is None or cell == "":
+                assert pd.isna(row[column]), column
+            elif isinstance(cell, str):
+                assert str(row[column]) == cell, column
+            else:
+                assert row[column] == pytest.approx(cell, rel=1e-9), column
 
 
 @pytest.mark.parametrize("name", ["khedr", "khedr-values", "khedr-rows"])
