@@ -24,3 +24,4 @@ class Dataset:
     bins: dict[str, list[float]]
     missing: list[str]
     """With `bins`, what a saved model needs to read new rows as these were read."""
+    categories: dict[str, list[str]]

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from msgspec.structs import replace
 
 from p2pnb.data.arrow import arrow_column
 from p2pnb.data.cells import labels_of
-from p2pnb.data.decimals import with_decimal_points
+from p2pnb.data.decimals import respelt, with_decimal_points
 from p2pnb.data.labels import Labels
 from p2pnb.data.reading import Reading
 from p2pnb.data.table import Column, MemoryTable
@@ -52,7 +53,8 @@ def read_delimited(path: Path, reading: Reading) -> tuple[MemoryTable, list[str]
     where = [f"{path}: column {name!r}" for name in names]
     if layout.delimiter == ";":
         free = {place: column for place, column in texts.items() if names[place] not in reading.text}
-        texts |= with_decimal_points(free, where)
+        texts |= with_decimal_points(free, where, reading.missing)
+        reading = replace(reading, missing=respelt(reading.missing))
     cells = [
         arrow_column(column, names[place] in reading.text, reading.missing, where[place])
         for place, column in texts.items()

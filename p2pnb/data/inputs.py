@@ -66,7 +66,7 @@ def stamps(source: Source, base: Path) -> tuple[Stamp, ...]:
     """The files that hold a table, as they are now. A DataFrame or a server has none."""
     if not (path := _path(source, base)):
         return ()
-    log = path.with_name(f"{path.name}-wal")  # SQLite keeps its latest changes there.
+    log = Path(f"{path.resolve()}-wal")  # SQLite keeps its latest changes there.
     return (
         (stamp(path), stamp(log)) if source.url and log.is_file() and log.stat().st_size else (stamp(path),)
     )

@@ -51,7 +51,17 @@ def load_dataset(config: DataConfig, base: Path, sites: Sequence[str], seed: int
             inputs = {name: numeric for name, numeric in inputs.items() if name not in keys}
         test = _test_rows(config, inputs, tables[:1] if horizontal and not config.sites else tables, base)
     named = dict(zip(sites, tables, strict=True))
-    return Dataset(config.partition, config.target, keys, shared, named, test, config.bins, config.missing)
+    return Dataset(
+        config.partition,
+        config.target,
+        keys,
+        shared,
+        named,
+        test,
+        config.bins,
+        config.missing,
+        config.categories,
+    )
 
 
 def load_site(config: DataConfig, source: Any, base: Path) -> Table:

@@ -11,7 +11,7 @@ from p2pnb.data.table import MemoryTable, Table
 from p2pnb.errors import InputError
 
 _EMPTY_ENDING = re.compile(r"(?<=[0-9])(\.0+| 00:00:00)$")
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
+_DECIMAL_COMMA = re.compile(r"[+-]?(?![1-9][0-9]{0,2},[0-9]{3}$)[0-9]+,[0-9]+")  # But not 10,000.
 _DATE = re.compile(
     r"(?:(?P<iso>\d{4}-\d\d?-\d\d?)|(?P<year_first>\d{4}[/.]\d\d?[/.]\d\d?)|(?P<slashes>\d\d?/\d\d?/\d{2,4})"
     r"|(?P<dots>\d\d?\.\d\d?\.\d{4})|(?P<dashes>\d\d?-\d\d?-\d{4})"
@@ -42,6 +42,10 @@ def _plain(value: str) -> str:
     return _EMPTY_ENDING.sub("", value) if value.endswith((".0", "00")) else value
 
 
+def has_lookalikes(values: list[str]) -> bool:
+    return len(set(map(_plain, values))) < len(values)
+
+
 def check_spelling(
     name: str,
     held: Holdings,
@@ -58,7 +62,7 @@ def check_spelling(
         other = spellings.setdefault(_plain(value), value)
         if other == value:
             continue
-        if not strict and any(len(set(map(_plain, values))) < len(values) for values in lists):
+        if not strict and any(map(has_lookalikes, lists)):
             return
         first, second = (next(place for place, values in held if v in values) for v in (other, value))
         where = "" if first == second else f" in {first}"
@@ -71,16 +75,14 @@ def check_spelling(
 
 def _check_dates(name: str, held: Holdings) -> None:
     """Dates are text like any other, so two places that write them differently would share none."""
-    styles = {
-        date.lastgroup: f"{values[0]!r} in {place}"
-        for place, values in reversed(held)
-        if values and (date := _DATE.fullmatch(values[0]))
-    }
-    if len(styles) > 1:
-        raise InputError(
-            f"column {name!r} has dates in different forms, such as {' and '.join(styles.values())}: "
-            "write them alike"
-        )
+    dated = [(place, values) for place, values in held if values and _DATE.fullmatch(values[0])]
+    forms = [{date.lastgroup for date in map(_DATE.fullmatch, values) if date} for _, values in dated]
+    for (place, values), own in zip(dated, forms, strict=True):
+        if own.isdisjoint(forms[0]):
+            raise InputError(
+                f"column {name!r} has dates in different forms, such as {dated[0][1][0]!r} in {dated[0][0]} "
+                f"and {values[0]!r} in {place}: write them alike"
+            )
 
 
 def check_new_rows(rows: MemoryTable, origin: str, known: Mapping[str, list[str]]) -> None:

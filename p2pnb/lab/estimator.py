@@ -23,6 +23,9 @@ from p2pnb.models.classifier import choose
 class Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classifies by `model_`, reading rows as it read its training rows."""
 
+    _checks_spelling = False
+    """Cross-validation draws its folds from one table, whose values differ if they are spelt differently."""
+
     def _adopt(self, model: Any, labels: np.ndarray) -> Self:
         """`labels` are the model's classes, which are text, in the user's own type."""
         self.model_, self._labels, self._order = model, labels, np.argsort(labels)
@@ -49,7 +52,7 @@ class Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _probabilities(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.classifier.probabilities(self.model_.rows(self._frame(X)))
+        return self.model_.classifier.probabilities(self.model_.rows(self._frame(X), self._checks_spelling))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Rows by `classes_`."""
@@ -71,6 +74,8 @@ class Classifying(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 class LearntClassifier(Classifying):
     """A model that sites have learnt. It comes from `Results.model` or `load_model`, already fitted."""
+
+    _checks_spelling = True
 
     def fit(self, X: Any, y: Any) -> Self:
         raise InputError("this model was learnt by its sites; to fit another, use p2pnb.PeerClassifier")

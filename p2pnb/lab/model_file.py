@@ -27,6 +27,7 @@ class _Head(msgspec.Struct):
     absent: list[str] = []
     bins: dict[str, list[float]] = {}
     missing: list[str] = []
+    categories: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,20 @@ class SavedModel:
     absent: list[str]
     bins: dict[str, list[float]]
     missing: list[str]
+    categories: dict[str, list[str]]
+    """The declared values of columns in which two look like spellings of one."""
 
-    def rows(self, source: Any) -> MemoryTable:
+    def rows(self, source: Any, check_spelling: bool = True) -> MemoryTable:
         """A file or DataFrame to classify, read as the training rows were."""
         rows = read_rows(source, self.classifier.inputs, self.bins, self.missing)
-        check_new_rows(
-            rows, str(source) if isinstance(source, Path) else "the new rows", self.classifier.values
-        )
+        if check_spelling:
+            known = {name: self.categories.get(name, own) for name, own in self.classifier.values.items()}
+            check_new_rows(rows, str(source) if isinstance(source, Path) else "the new rows", known)
         return rows
 
     def to_json(self) -> dict[str, Any]:
-        reading = {key: value for key, value in (("bins", self.bins), ("missing", self.missing)) if value}
+        stated = {"bins": self.bins, "missing": self.missing, "categories": self.categories}
+        reading = {key: value for key, value in stated.items() if value}
         model = self.classifier.to_json()
         head = {"format": FORMAT, "kind": model["kind"], "target": model["target"]}
         return head | {"contributors": self.contributors, "absent": self.absent} | reading | model
@@ -61,7 +65,7 @@ class SavedModel:
         if head.kind not in _KINDS:
             raise InputError(f"its kind is {head.kind!r}, and this p2pnb reads {listed(_KINDS)}")
         classifier = resolve_name(_KINDS[head.kind]).from_json(document)
-        return cls(classifier, head.contributors, head.absent, head.bins, head.missing)
+        return cls(classifier, head.contributors, head.absent, head.bins, head.missing, head.categories)
 
     def to_text(self) -> str:
         # Asked to indent, `json` is five times as slow.

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from p2pnb.data.spelling import has_lookalikes
 from p2pnb.errors import listed
 from p2pnb.lab.audited import AuditedSimulation
 from p2pnb.lab.model_file import SavedModel
@@ -79,7 +80,8 @@ def record(prepared: Prepared, outcome: Outcome) -> Record:
         return result
     result.classified = learnt.classified
     if learnt.model is not None:
-        result.model = SavedModel(learnt.model, learnt.contributors, absent, data.bins, data.missing)
+        alike = {name: sorted(values) for name, values in data.categories.items() if has_lookalikes(values)}
+        result.model = SavedModel(learnt.model, learnt.contributors, absent, data.bins, data.missing, alike)
         if data.test is not None:
             result.classified = learnt.model.classes, learnt.model.probabilities(data.test)
     result.row |= learnt.figures

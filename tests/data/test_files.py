@@ -50,6 +50,8 @@ def test_decimal_commas_are_for_numbers_and_never_for_names(write, read, load):
         "y": [0.5, None],
         "class": ["a", "a"],
     }
+    assert read(write("x;class\n1,5;a\n-99,9;a\n"), missing=["-99,9"])["x"] == [1.5, None]
+    assert read(write("x;class\n1,5;10\nnone;10,000\n250.001;10\n"))["x"] == ["1,5", "none", "250.001"]
     assert read(write("x;y;class\n1.500;21.5;a\n"))["x"] == [1.5]
     with pytest.raises(InputError, match=r"'1,2' in .* and '1\.2' in"):
         load(

@@ -1,9 +1,11 @@
 """A table in SQLite or PostgreSQL gives what the same rows give in memory."""
 
 import os
+import sqlite3
 import statistics
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from uuid import uuid4
 
 import numpy as np
@@ -198,3 +200,13 @@ def test_no_password_reaches_an_error(password, read, monkeypatch):
         with pytest.raises(InputError) as error:
             read(source)
         assert "hunter2" not in str(error.value)
+
+
+def test_a_change_in_the_log_of_a_linked_sqlite_file_is_seen(load, tmp_path):
+    (tmp_path / "link.db").symlink_to("real.db")
+    with closing(sqlite3.connect(tmp_path / "real.db", isolation_level=None)) as writer:
+        writer.executescript("pragma journal_mode = wal; create table t (x, class)")
+        os.utime(tmp_path / "real.db", (1e9, 1e9))
+        for rows in 1, 2, 3:
+            writer.execute("insert into t values ('p', 'a')")
+            assert len(load(sites={"s": {"url": "sqlite:///link.db", "table": "t"}}).tables["s"]) == rows

@@ -68,3 +68,11 @@ def test_a_blank_in_a_column_that_nothing_joins_on_keeps_its_row(role):
 def test_numbers_too_large_to_square_are_named():
     with pytest.raises(InputError, match="column 'year' has numbers past"):
         run(table=ROWS.assign(year=[1, 2, 1.7e308, 3]))
+
+
+def test_values_that_are_known_to_differ_are_not_taken_for_misspellings():
+    genes, new = ROWS.assign(gene="AA"), pd.DataFrame({"gene": ["Aa"], "town": ["Bern"]})
+    assert run(table=genes, categories={"gene": ["AA", "Aa"]}).model.predict(new).tolist() == ["b"]
+    assert p2pnb.PeerClassifier(2).fit(genes[["gene", "town"]], genes["y"]).predict(new).tolist() == ["b"]
+    days = ROWS.assign(day=["1/2/2024", "2024-01-05"] * 2)
+    assert run(table=days).model.predict(days[1:2]).tolist() == ["b"]

@@ -117,7 +117,17 @@ def _report(data: DataConfig, order: Order, part: Part, outcome: Outcome, peers:
         if order.test is not None:
             test = _test_rows(data, order.test, part, outcome.learnt)
     tables = {} if part.table is None else {job.learner: part.table}
-    dataset = Dataset(job.partition, job.target, job.keys, job.shared, tables, test, data.bins, data.missing)
+    dataset = Dataset(
+        job.partition,
+        job.target,
+        job.keys,
+        job.shared,
+        tables,
+        test,
+        data.bins,
+        data.missing,
+        data.categories,
+    )
     topology = build_topology(TopologyConfig(), Path(), order.seed, peers)
     result = record(Prepared(Scenario(part.protocol, job, topology), dataset), outcome)
     return Report(result.row, files_of(result))
@@ -129,7 +139,8 @@ def _test_rows(data: DataConfig, source: Source, part: Part, learnt: Learnt) -> 
     inputs = learnt.model.inputs if learnt.model else dict.fromkeys(keys, False)
     test = read_rows(source, {data.target: False} | inputs, data.bins, data.missing)
     if learnt.model is not None:
-        check_new_rows(test, "data.test", learnt.model.values | {data.target: learnt.model.classes})
+        known = learnt.model.values | {data.target: learnt.model.classes}
+        check_new_rows(test, "data.test", known | data.categories)
     elif part.test_rows is None or row_keys(test, keys) != row_keys(part.test_rows, keys):
         raise InputError(
             f"data.test must have the {listed(keys)} of the file that `test` names in this site's {CONFIG}, "
