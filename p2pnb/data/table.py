@@ -124,9 +124,9 @@ def _count(columns: list[Labels], index: np.ndarray, size: int) -> tuple[np.ndar
     if len(index) > _SHORT_ROWS and size * np.diff(starts).max() <= 16 * len(index):
         found, counts = [], []
         for start, dense in zip(starts[:-1], _dense_counts(columns, index, size), strict=True):
-            held = np.flatnonzero(dense > 0)
-            found.append(held + start * size)
+            found.append(held := np.flatnonzero(dense > 0))
             counts.append(dense.take(held))
+            held += start * size
         return np.concatenate(found), np.concatenate(counts)
     codes = np.array([column.codes for column in columns])
     cells, cell = renumber(((codes + starts[:-1, None]) * size + index)[codes >= 0], bound)

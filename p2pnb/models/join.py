@@ -50,15 +50,11 @@ def join_weights(
 
     It says how many rows of the join, in that class, come from one row of that group. A summary that
     is grouped by the target has one row of weights, each for its group's own class. Summaries are
-    grouped by the columns to join on, and those of one stack have the same columns. If none has the
-    target, there is one nameless class.
+    grouped by the columns to join on, and those of one stack have the same columns.
     """
-    labelled = [part.groups[target].values for parts in stacks for part in parts if target in part.groups]
-    classes = union(labelled) if labelled else [""]
-    if len(stacks) > MAX_TABLES:
-        raise InputError(
-            f"a join of {len(stacks):,} tables is over the limit of {MAX_TABLES}: use fewer sites"
-        )
+    classes = union(
+        [part.groups[target].values for parts in stacks for part in parts if target in part.groups]
+    )
     leaves = [_leaf(parts, target, classes) for parts in stacks]
     outside = _retrace(_contract([factor for factor, _ in leaves]), len(classes))
     weights = []
@@ -66,6 +62,11 @@ def join_weights(
         whole = outside[factor] if cells is None else outside[factor].take(cells)[None]
         weights.append(np.split(whole, np.cumsum([len(part.rows) for part in parts[:-1]], dtype=int), axis=1))
     return classes, weights
+
+
+def any_match(stacks: Sequence[Sequence[Summary]], target: str) -> bool:
+    """Whether the join has a row, from summaries that are not grouped by the target."""
+    return bool(_contract([_leaf(parts, target, [""])[0] for parts in stacks]).counts.any())
 
 
 def _leaf(parts: Sequence[Summary], target: str, classes: list[str]) -> tuple[_Factor, np.ndarray | None]:
@@ -92,6 +93,10 @@ def _check_width(classes: list[str], keys: int) -> None:
 
 def _contract(factors: list[_Factor]) -> _Factor:
     """Multiply all the factors together, summing out every key."""
+    if len(factors) > MAX_TABLES:
+        raise InputError(
+            f"a join of {len(factors):,} tables is over the limit of {MAX_TABLES}: use fewer sites"
+        )
     uses = Counter(name for factor in factors for name in factor.keys)
     while len(factors) > 1:
         left, right = _next_pair(factors, uses)

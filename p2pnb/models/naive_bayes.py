@@ -38,9 +38,9 @@ def weigh(summary: Summary, weights: np.ndarray, target: str, classes: list[str]
         by_class = [sum_by(value, multiply(row.take(group), summary.counts), width) for row in weights]
         counts = np.stack(by_class, axis=1)
     rows = sum_by(labels.ravel(), multiply(weights, summary.rows).ravel(), size)
-    present, (row, group) = rows.nonzero()[0], weights.nonzero()
-    moments = {}
+    present, moments = rows.nonzero()[0], {}
     for name, column in summary.moments.items():
+        row, group = weights.nonzero()
         count = multiply(column.count[group], weights[row, group])
         parts = Moments(count, column.mean[group], column.variance[group])
         moments[name] = parts.pooled(labels[row, group], size)[present]

@@ -15,11 +15,10 @@ from p2pnb.data.summary import Summary, merge
 from p2pnb.data.table import Column, MemoryTable, Table
 from p2pnb.privacy.disclosure import (
     JOINED_COUNTS,
-    SMALL_CELL_ROWS,
     UNDESCRIBED,
     Content,
     Disclosure,
-    cell_rows,
+    count_cells,
 )
 from p2pnb.privacy.exposure import Exposure
 
@@ -92,13 +91,12 @@ class Audit:
 
     def _measure(self, sites: Collection[str], what: str, content: Content, own: bool = False) -> _Fact:
         """If the content holds the receiver's `own` rows, what is left without them is for `close`."""
-        sizes, shape = cell_rows(content), None
+        shape = None
         if isinstance(content, Summary) and what != JOINED_COUNTS:
             shape = tuple(content.groups), (*content.values, *content.moments)
             shape = self._layouts.setdefault(shape, shape)
-        small = int(np.count_nonzero(sizes < SMALL_CELL_ROWS))
         rebuilt = 0 if own else self.exposure.attack(sites, what, content)
-        return _Fact(sites, what, len(sizes), small, rebuilt, shape)
+        return _Fact(sites, what, *count_cells(content), rebuilt, shape)
 
     def close(self) -> None:
         """Add what each peer can work out by taking counts that it knows from a total."""

@@ -32,11 +32,13 @@ class Disclosure(msgspec.Struct, frozen=True):
     """Bytes are an encoded summary."""
 
 
-def cell_rows(content: Content) -> np.ndarray:
-    """How many rows each cell describes. A row sent whole is a cell of one."""
+def count_cells(content: Content, small_below: int = SMALL_CELL_ROWS) -> tuple[int, int]:
+    """How many cells there are, and how many of them are small. A row sent whole is a cell of one."""
+    if isinstance(content, MemoryTable):
+        return len(content), len(content) * (small_below > 1)
     if isinstance(content, Summary):
         moments = (column.count[column.count > 0] for column in content.moments.values())
-        return np.concatenate((content.rows, content.counts, *moments))
-    if isinstance(content, MemoryTable):
-        return np.ones(len(content), np.int8)
-    return np.zeros(0, np.int8) if content is None else content[content > 0]
+        sizes = [content.rows, content.counts, *moments]
+    else:
+        sizes = [] if content is None else [content[content > 0]]
+    return sum(map(len, sizes)), sum(int(np.count_nonzero(rows < small_below)) for rows in sizes)

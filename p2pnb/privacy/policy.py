@@ -11,7 +11,7 @@ import msgspec
 
 from p2pnb.data.summary import Summary
 from p2pnb.data.table import MemoryTable, column_types
-from p2pnb.privacy.disclosure import SMALL_CELL_ROWS, Content, cell_rows
+from p2pnb.privacy.disclosure import SMALL_CELL_ROWS, Content, count_cells
 
 _Limit = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -58,7 +58,7 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     f"column {name!r} has more than one value for every {self.min_rows_per_value} rows "
                     "(policy.min_rows_per_value)"
                 )
-        if (cell_rows(content) < self.min_cell_rows).any():
+        if count_cells(content, self.min_cell_rows)[1]:
             return f"a cell would describe fewer than {self.min_cell_rows} rows (policy.min_cell_rows)"
         return None
 

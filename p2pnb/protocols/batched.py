@@ -1,8 +1,9 @@
 """Khedr's stationary agents under cost model 2: one request to each site for each of the three counts."""
 
+from p2pnb.models.join import any_match
 from p2pnb.network.agent import Learnt, handles
 from p2pnb.network.wire import Discreet
-from p2pnb.protocols.counting import Counts, Level, Surveying
+from p2pnb.protocols.counting import Counts, Level, Surveying, empty_join, scan_ns
 
 
 class Count(Discreet):
@@ -21,8 +22,10 @@ class Batched(Surveying):
         if self.job.partition != "horizontal":
             stacks = await self.find_stacks()
             # This shows that no keys match before any site gives away a class or an attribute.
-            await self.weigh(await self.gather(Count(Level.ROWS)), stacks)
-            await self.gather(
-                Count(Level.CLASSES)
-            )  # The paper asks for it, though the third count repeats it.
+            sizes = await self.gather(Count(Level.ROWS))
+            parts = [[sizes[site] for site in stack] for stack in stacks]
+            if not await self.peer.compute(scan_ns(sizes.values()), any_match, parts, self.job.target):
+                raise empty_join(self.job)
+            # The paper asks for this, though the third count repeats it.
+            await self.gather(Count(Level.CLASSES))
         return await self.finish(await self.gather(Count(Level.VALUES)))

@@ -157,8 +157,3 @@ class Surveying(Counting):
     async def find_stacks(self) -> list[list[str]]:
         columns = await self.ask_sites(Survey())
         return layout.stacks(self.job.partition, {site: reply.names for site, reply in columns.items()})
-
-    async def weigh(
-        self, summaries: Mapping[str, Summary], stacks: list[list[str]]
-    ) -> tuple[list[str], dict[str, np.ndarray]]:
-        return await self.peer.compute(scan_ns(summaries.values()), weigh_sites, self.job, summaries, stacks)

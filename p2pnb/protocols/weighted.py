@@ -12,7 +12,7 @@ from p2pnb.network.contents import Sender
 from p2pnb.network.peer import Refusal
 from p2pnb.network.wire import Discreet, Message
 from p2pnb.privacy.disclosure import JOINED_COUNTS, Disclosure
-from p2pnb.protocols.counting import Counts, Level, Surveying, learn_from_join, scan_ns
+from p2pnb.protocols.counting import Counts, Level, Surveying, learn_from_join, scan_ns, weigh_sites
 
 
 class CountKeys(Discreet):
@@ -58,7 +58,9 @@ class Weighted(Surveying):
     async def learn(self) -> Learnt:
         stacks = await self.find_stacks()
         sizes = await self.gather(CountKeys())
-        classes, weights = await self.weigh(sizes, stacks)
+        classes, weights = await self.peer.compute(
+            scan_ns(sizes.values()), weigh_sites, self.job, sizes, stacks
+        )
         replies = await self.peer.ask_each({site: Weights(classes, weights[site]) for site in self.job.sites})
         self.job.require(replies)
         finished = {site: reply.summary for site, reply in replies.items()}
