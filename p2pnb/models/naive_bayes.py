@@ -39,11 +39,12 @@ def weigh(summary: Summary, weights: np.ndarray, target: str, classes: list[str]
         counts = np.stack(by_class, axis=1)
     rows = sum_by(labels.ravel(), multiply(weights, summary.rows).ravel(), size)
     present, moments = rows.nonzero()[0], {}
-    for name, column in summary.moments.items():
+    if summary.moments:
         row, group = weights.nonzero()
-        count = multiply(column.count[group], weights[row, group])
-        parts = Moments(count, column.mean[group], column.variance[group])
-        moments[name] = parts.pooled(labels[row, group], size)[present]
+        weight, label = weights[row, group], labels[row, group]
+        for name, column in summary.moments.items():
+            parts = Moments(multiply(column.count[group], weight), column.mean[group], column.variance[group])
+            moments[name] = parts.pooled(label, size)[present]
     groups, flat = {target: Labels(classes, present).used()}, counts[:, present].ravel()
     cells = flat.nonzero()[0]
     return Summary.from_cells(groups, rows[present], summary.values, cells, flat[cells], moments)

@@ -89,14 +89,15 @@ class Faults:
             self._sides[one], reached = one, [one]
             for host in reached:
                 for link in host.links.values():
-                    if link.to not in self._sides and not self._is_severed(link, self._scripted):
+                    if link.to not in self._sides and not self._is_severed(link):
                         self._sides[link.to] = one
                         reached.append(link.to)
         return None if self._sides.get(other) is self._sides[one] else self._changed_ns
 
-    def _is_severed(self, link: Link, held: set[Part]) -> bool:
+    def _is_severed(self, link: Link) -> bool:
+        """Whether the script holds a link down."""
         one, other = link.back.to, link.to
-        return not held.isdisjoint((one, other, link)) or any(
+        return not self._scripted.isdisjoint((one, other, link)) or any(
             (one in group) != (other in group) for group in self._cuts
         )
 
@@ -137,7 +138,7 @@ class Faults:
             self._update_link(link)
 
     def _update_link(self, link: Link) -> None:
-        up = not (self._is_severed(link, self._scripted) or self._is_severed(link, self._churned))
+        up = self._churned.isdisjoint((link.back.to, link.to, link)) and not self._is_severed(link)
         if up and not link.up:
             self._simulation.link_returned(link)
         elif link.up and not up:

@@ -4,6 +4,7 @@ import os
 import socket
 import ssl
 import struct
+import sys
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 
@@ -16,6 +17,9 @@ from p2pnb.live.control import Hello, Invitation, Plan
 from p2pnb.live.frames import Frame, Kind
 from p2pnb.network.job import Settings
 from tests.live.sites import Sites, table_of
+
+# From Python 3.14 recursion is limited by the stack, so the decoder gets as far as the wrong type.
+NESTED = b"nested too deeply" if sys.version_info < (3, 14) else b"malformed HELLO"
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +119,7 @@ def test_a_stalled_frame_is_dropped(door):
     [
         (struct.pack("!IHHII", 2**31, Kind.HELLO, 0, 0, 0), b"over the limit of 262,144"),
         (Frame(Kind.HELLO, b"\xc1").to_bytes(), b"malformed"),
-        (Frame(Kind.HELLO, b"\x91" * 100_000).to_bytes(), b"dropped the connection for a"),
+        (Frame(Kind.HELLO, b"\x91" * 100_000).to_bytes(), NESTED),
         (Frame(Kind.ORDER).to_bytes(), b"no right"),
     ],
     ids=["oversized", "malformed", "nested", "an order from a peer"],
